@@ -1,0 +1,89 @@
+"""scikit-learn's conventions, met once for all four classifiers."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+
+from pixelfit.classifiers.task import ClassWeight, Family, Task
+from pixelfit.linalg.rows import as_rows
+from pixelfit.runtime.arrays import Numbers, check_device
+from pixelfit.runtime.errors import InputError
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """Turns what users pass into a `Task` and settings, and hands both to a family."""
+
+    _family: ClassVar[Family[Any, Any]]
+    class_weight: Mapping[Any, float] | str | None
+    device: str
+
+    def predict(self, X: ArrayLike) -> Numbers:
+        """The label of each row. Equal scores go to the first class in sorted order."""
+        best = self._scores(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+    def _settings(self, classes: Numbers) -> Any:
+        """This estimator's parameters, checked, as its family's settings."""
+        raise NotImplementedError
+
+    def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        task = self._task(X, y, sample_weight)
+        self.fitted_ = self._family.fit(task, self._settings(self.classes_))
+        return self
+
+    def _scores(self, X: ArrayLike) -> Numbers:
+        check_is_fitted(self, "fitted_")
+        return np.asarray(self.fitted_.scores(self._rows(X, reset=False)))
+
+    def _task(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Task:
+        """Check the training data, and record `classes_` and `n_features_in_`."""
+        check_device(self.device)
+        if y is None:
+            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        rows, labels = self._rows(X, reset=True), column_or_1d(y, warn=True)
+        if len(labels) != len(rows):
+            raise InputError(f"X has {len(rows):,} rows but y has {len(labels):,} labels.")
+        if labels.dtype.kind not in "biuSU":
+            check_classification_targets(labels)
+        self.classes_, indices = np.unique(labels, return_inverse=True)
+        return Task(rows, indices, len(self.classes_), _checked(sample_weight, len(rows)), self.device)
+
+    def _rows(self, X: Any, reset: bool) -> Numbers:
+        if not issparse(X) and not hasattr(X, "columns"):
+            X = np.asanyarray(X)
+            X = X.reshape(len(X), np.prod(X.shape[1:])) if X.ndim > 2 else X
+        return as_rows(validate_data(self, X, reset=reset, dtype="numeric", ensure_all_finite=False))
+
+    def _class_weight(self, classes: Numbers) -> ClassWeight:
+        given = self.class_weight
+        if given is None:
+            return None
+        if given == "balanced":
+            return "balanced"
+        if not isinstance(given, Mapping):
+            raise InputError(f'class_weight is {given!r}. Give None, "balanced", or a dict of class: weight.')
+        labels = classes.tolist()
+        if (unknown := set(given) - set(labels)) and not set(labels) <= set(given):
+            raise InputError(f"class_weight names {unknown.pop()!r}, which is not a class in y.")
+        weights = [given.get(label, 1.0) for label in labels]
+        _checked(weights, len(labels), "class_weight")
+        return tuple(map(float, weights))
+
+
+def _checked(weights: ArrayLike | None, count: int, name: str = "sample_weight") -> Numbers | None:
+    if weights is None:
+        return None
+    array = np.asarray(weights, np.float64)
+    if array.shape != (count,):
+        raise InputError(f"{name} has shape {array.shape}. It needs one weight for each of {count:,} rows.")
+    if not np.isfinite(array).all() or array.min() < 0:
+        raise InputError(f"{name} holds a negative, infinite or NaN weight.")
+    if not array.any():
+        raise InputError(f"Every weight in {name} is zero. At least one must be positive.")
+    return array

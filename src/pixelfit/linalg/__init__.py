@@ -1,0 +1,1 @@
+"""Matrices of rows, taken a block at a time."""

@@ -1,0 +1,48 @@
+"""The directions along which rows vary most, estimated from a sample."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pixelfit.linalg.rows import blocks
+from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.threads import map_threads, serial_blas
+
+# Rows sampled for each direction wanted. More barely changes the variance that the directions capture.
+ROWS_PER_AXIS = 24
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """K principal directions of D-column rows, largest variance first. All arrays are float64."""
+
+    mean: Numbers  # (D,), of the sample
+    axes: Numbers  # (D, K), orthonormal columns
+    variances: Numbers  # (K,)
+    total: float  # the variance in all D directions
+
+
+def principal_axes(X: Numbers, count: int, rows: Indices | None = None) -> Spectrum:
+    """At most `count` principal directions of `X[rows]`, by subspace iteration on a fixed sample."""
+    random = np.random.default_rng(0)
+    rows = np.arange(len(X)) if rows is None else rows
+    size = max(ROWS_PER_AXIS * count, 2048)
+    picked = X[rows if len(rows) <= size else np.sort(random.choice(rows, size, replace=False))]
+    mean = picked.mean(axis=0, dtype=np.float64)
+    sample = np.subtract(picked, mean, out=np.empty(picked.shape, np.float32), casting="same_kind")
+    unit = float(max(sample.max(), -sample.min())) or 1.0  # so that no square overflows or vanishes
+    sample /= unit
+    parts = blocks(len(sample), 1, 1024)
+
+    def covariance_times(basis: Numbers) -> Numbers:
+        basis = basis.astype(np.float32)
+        products = map_threads(lambda part: sample[part].T @ (sample[part] @ basis), parts)
+        return np.asarray(sum(products), np.float64) / len(sample)
+
+    with serial_blas():
+        width = min(count + 16, *sample.shape)
+        basis = np.linalg.qr(covariance_times(random.standard_normal((X.shape[1], width))))[0]
+        variances, rotation = np.linalg.eigh(basis.T @ covariance_times(basis))
+        axes = basis @ rotation[:, ::-1][:, :count]
+    total = float(np.einsum("nd,nd->n", sample, sample).sum(dtype=np.float64)) / len(sample)
+    return Spectrum(mean, axes, np.maximum(variances[::-1][:count], 0) * unit**2, total * unit**2)

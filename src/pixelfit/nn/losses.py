@@ -1,0 +1,42 @@
+"""The two losses, each written once: (..., N, C) scores and one-hot targets to losses and gradients."""
+
+from array_api_compat import array_namespace, device
+
+from pixelfit.runtime.arrays import Array
+
+
+def one_hot(y: Array, like: Array) -> Array:
+    """(N,) class indices as (N, C) targets, with the classes, dtype and device of the scores `like`."""
+    xp = array_namespace(like)
+    return xp.astype(y[:, None] == xp.arange(like.shape[-1], device=device(like)), like.dtype)
+
+
+def log_softmax(scores: Array) -> Array:
+    """The logarithm of each class's probability."""
+    xp = array_namespace(scores)
+    shifted = scores - xp.max(scores, axis=-1, keepdims=True)  # so that exp cannot overflow
+    return shifted - xp.log(xp.sum(xp.exp(shifted), axis=-1, keepdims=True))
+
+
+def cross_entropy(scores: Array, targets: Array) -> tuple[Array, Array]:
+    """Each row's softmax loss, −log P[y], and its gradient, P − Y."""
+    xp = array_namespace(scores)
+    log_probs = log_softmax(scores)
+    return -xp.sum(targets * log_probs, axis=-1), xp.exp(log_probs) - targets
+
+
+def hinge(scores: Array, targets: Array, margin: float = 1.0, width: Array = None) -> tuple[Array, Array]:
+    """Each row's Weston–Watkins loss, Σ_{j≠y} max(0, S_j − S_y + margin), and its gradient.
+
+    With a `width`, the corner is rounded: the slope rises from 0 to 1 over that distance.
+    """
+    xp = array_namespace(scores)
+    correct = xp.sum(scores * targets, axis=-1, keepdims=True)
+    excess = (scores - correct + margin) * (1 - targets)
+    if width is None:
+        slopes = xp.astype(excess > 0, scores.dtype)
+        losses = slopes * excess
+    else:
+        slopes = xp.clip(excess / width, 0, 1)
+        losses = slopes * (excess - slopes * (width / 2))
+    return xp.sum(losses, axis=-1), slopes - targets * xp.sum(slopes, axis=-1, keepdims=True)

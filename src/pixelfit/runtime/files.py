@@ -1,0 +1,42 @@
+"""Writing files so that a crash, a kill or a full disk leaves the earlier ones whole."""
+
+import os
+import tempfile
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+
+from platformdirs import user_cache_path
+
+from pixelfit.runtime.errors import InputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a draft to write and close. It takes the place of `path` only if the block succeeds."""
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse, before any work is done and without creating it, a folder that cannot be written."""
+    try:
+        nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another folder.") from error
+
+
+def cache_folder() -> Path:
+    """Where features and compiled graphs are kept between runs. It may not exist, or be writable."""
+    return Path(os.environ.get("PIXELFIT_CACHE") or user_cache_path("pixelfit", appauthor=False))

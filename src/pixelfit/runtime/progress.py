@@ -1,0 +1,61 @@
+"""Progress bars and notes, on standard error. Both are silent outside `show_progress`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING
+
+from pixelfit.runtime.text import printable
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_display: ContextVar["Progress | None"] = ContextVar("display", default=None)
+
+
+@contextmanager
+def show_progress(enabled: bool) -> Iterator[None]:
+    """Show, or hide, the bars and notes of the work inside the block."""
+    token = _display.set((_display.get() or _new_display()) if enabled else None)
+    try:
+        yield
+    finally:
+        _display.reset(token)
+
+
+@contextmanager
+def progress_bar(description: str, total: float) -> Iterator[Callable[[float], None]]:
+    """A bar of `total` steps. Yields the function that advances it, which any thread may call."""
+    display = _display.get()
+    if display is None or not (display.console.is_terminal or display.console.is_jupyter):
+        yield lambda steps: None
+        return
+    bar = display.add_task(printable(description), total=total)
+    display.start()
+    try:
+        yield lambda steps: display.advance(bar, steps)
+    finally:
+        display.remove_task(bar)
+        if not display.tasks:
+            display.stop()
+
+
+def note(text: str) -> None:
+    """Tell the user something that is not a result."""
+    if display := _display.get():
+        display.console.print(printable(text), soft_wrap=True)
+
+
+def _new_display() -> "Progress":
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+        console=Console(stderr=True, markup=False, emoji=False, highlight=False),
+        transient=True,
+        redirect_stdout=False,
+    )

@@ -1,0 +1,135 @@
+"""One pool of threads for all tiles. Inside it BLAS is serial, so the two never fight for cores."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np  # noqa: F401  (loads the BLAS that `_blas` looks for)
+from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
+
+from pixelfit.runtime.errors import InputError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_threads: ContextVar[int | None] = ContextVar("threads", default=None)
+_cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
+_cores = cache(cpu_count)
+
+
+def thread_count() -> int:
+    """What `use_threads` set; otherwise this process's cores, within any limit that was put on BLAS."""
+    return _threads.get() or min([_cores(), *(blas.num_threads for blas in _blas().lib_controllers)])
+
+
+@contextmanager
+def use_threads(count: int | None) -> Iterator[None]:
+    """Compute on `count` threads inside the block. `None` changes nothing."""
+    if count is not None and count < 1:
+        raise InputError(f"threads is {count}. It must be at least 1.")
+    token = _threads.set(count or _threads.get())
+    try:
+        with _blas().limit(limits=count and min(count, _cores())):
+            yield
+    finally:
+        _threads.reset(token)
+
+
+def map_threads(function: Callable[[T], R], tiles: Iterable[T]) -> list[R]:
+    """`function` of each tile, in order. A call from inside a tile runs on that tile's thread."""
+    tiles = list(tiles)
+    if len(tiles) > 1:
+        return list(stream_threads(function, tiles))
+    with serial_blas():
+        return [function(tile) for tile in tiles]
+
+
+def stream_threads(function: Callable[[T], R], tiles: Iterable[T]) -> Iterator[R]:
+    """As `map_threads`, but only a few results ahead of the reader, so that memory stays bounded."""
+    count = thread_count()
+    cancelled = threading.Event()
+
+    def run(tile: T) -> R:
+        _threads.set(1)
+        _cancelled.set(cancelled)
+        return function(tile)
+
+    with _serial_blas:
+        if count == 1:
+            yield from map(function, tiles)
+            return
+        pending: deque[Future[R]] = deque()
+        try:
+            for tile in tiles:
+                pending.append(_pool(count).submit(copy_context().run, run, tile))
+                if len(pending) > 4 * count:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            cancelled.set()
+            for future in pending:
+                future.cancel()
+
+
+def stop_if_cancelled() -> None:
+    """Ctrl-C reaches the main thread only. A tile that runs for long calls this between its steps."""
+    cancelled = _cancelled.get()
+    if cancelled is not None and cancelled.is_set():
+        raise CancelledError
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS on one thread inside the block, so that its sums do not depend on the thread count."""
+    token = _threads.set(thread_count())
+    try:
+        with _serial_blas:
+            yield
+    finally:
+        _threads.reset(token)
+
+
+class _SerialBlas:
+    """BLAS has one limit for the whole process, so the first block in sets it and the last out lifts it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._depth = 0
+        self._limit = ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if self._depth == 0:
+                self._limit.enter_context(_blas().limit(limits=1))
+            self._depth += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._depth -= 1
+            if self._depth == 0:
+                self._limit.close()
+
+
+_serial_blas = _SerialBlas()
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def _pool(count: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(count, thread_name_prefix="pixelfit")
+
+
+if hasattr(os, "register_at_fork"):  # a forked child inherits the pool but not its threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)

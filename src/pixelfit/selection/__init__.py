@@ -1,0 +1,1 @@
+"""Choosing a model, and saying honestly how good it is."""
