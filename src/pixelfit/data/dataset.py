@@ -9,8 +9,8 @@ import numpy as np
 
 from pixelfit.runtime.arrays import Indices, Numbers
 
-# An image that is still encoded: a file, or the contents of one.
-Encoded: TypeAlias = Path | bytes
+# An image that `decode` has yet to see: a file, the contents of one, or (H, W) or (H, W, 3) samples.
+Encoded: TypeAlias = Path | bytes | Numbers
 
 
 class Skipped(NamedTuple):
@@ -33,6 +33,7 @@ class Part:
     extractor: dict[str, Any] | None = None  # the description of what made the vectors
     thumbnails: Numbers | None = None  # (N, 16, 16, 3) uint8, of the whole frame
     taken: Numbers | None = None  # (N,) float64 EXIF time in seconds, or NaN
+    columns: tuple[str, ...] | None = None  # a table's names for the values of each input, in order
 
     def __len__(self) -> int:
         return len(self.items)
