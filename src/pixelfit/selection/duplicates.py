@@ -1,0 +1,96 @@
+"""Identical, resized and re-saved copies of an image, found by neighbour search on 16×16 thumbnails."""
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from pixelfit.data.dataset import Part
+from pixelfit.linalg.rows import blocks
+from pixelfit.neighbors import nearest
+from pixelfit.runtime.arrays import Indices, Numbers
+
+# A copy is much nearer than the images that merely look alike: this share of the way to the 20th neighbour.
+NEIGHBORS = 20
+NEARER = 0.35
+# Re-saving a 32-pixel image at JPEG quality 30 moves its thumbnail by up to this RMS, in grey levels.
+ROUGHEST_COPY = 12
+# Re-saving a photo moves it by less than this, which needs no comparison with the neighbours.
+CLEAN_COPY = 2.5
+# Narrower rows, such as a few survey answers, can be equal by chance without being copies.
+MIN_VECTOR_WIDTH = 32
+
+
+def find_copies(part: Part) -> Indices:
+    """For each item, the first item that is a copy of it: itself, if there is none before it."""
+    if part.thumbnails is None:
+        return _first_equal(_fingerprints(part), part)
+    thumbnails = part.thumbnails.reshape(len(part), -1)
+    first = originals = asking = np.arange(len(part))
+    # Copies crowd each other's neighbour lists, so a group that grew asks again as a single image.
+    while len(asking):
+        known = thumbnails if len(originals) == len(part) else thumbnails[originals]
+        queries, matches = _matches(known, thumbnails[asking])
+        first = join(first, asking[queries], originals[matches])
+        asking = np.unique(first[originals[first[originals] != originals]])
+        originals = np.unique(first)
+    return first
+
+
+def copies_in(known: Part, first: Indices, part: Part) -> dict[int, int]:
+    """The items of `part` that are copies of a `known` item, each with that item. `first` is `known`'s."""
+    if known.thumbnails is None or part.thumbnails is None:
+        equal = _first_equal(np.concatenate([_fingerprints(known), _fingerprints(part)]), known)[len(known) :]
+        return {int(row): int(equal[row]) for row in np.flatnonzero(equal < len(known))}
+    originals = np.unique(first)
+    queries, matches = _matches(
+        known.thumbnails.reshape(len(known), -1)[originals], part.thumbnails.reshape(len(part), -1)
+    )
+    return dict(sorted(zip(queries.tolist(), originals[matches].tolist(), strict=True)))
+
+
+def join(first: Indices, these: Indices, those: Indices) -> Indices:
+    """`first`, after the group of each of `these` is merged with that of the same place in `those`."""
+    rows = np.arange(len(first))
+    ends = np.concatenate([rows, these]), np.concatenate([first, those])
+    _, group = connected_components(coo_array((np.ones(len(ends[0])), ends), shape=(len(rows),) * 2), False)
+    return first_with(group)
+
+
+def first_with(keys: Numbers) -> Indices:
+    """For each key, where it first occurs."""
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return np.asarray(first[inverse])
+
+
+def _matches(known: Numbers, thumbnails: Numbers) -> tuple[Indices, Indices]:
+    """The pairs (row of `thumbnails`, row of `known`) that show the same picture."""
+    distances, neighbors = nearest(known, thumbnails, min(NEIGHBORS + 1, len(known)))
+    rms = distances / np.sqrt(known.shape[1])
+    stands_out = rms <= np.minimum(NEARER * rms[:, -1:], ROUGHEST_COPY)
+    queries, ranks = np.nonzero(stands_out | (rms <= CLEAN_COPY))
+    matches, stands_out = neighbors[queries, ranks], stands_out[queries, ranks]
+    same = np.empty(len(queries), bool)
+    for part in blocks(len(queries), known.shape[1]):
+        same[part] = _same_picture(thumbnails[queries[part]], known[matches[part]], stands_out[part])
+    return queries[same], matches[same]
+
+
+def _same_picture(these: Numbers, those: Numbers, stands_out: Numbers) -> Numbers:
+    """Re-saving adds faint noise everywhere. A different object in the same scene changes one spot a lot."""
+    difference = np.abs(these.astype(np.float32) - those)
+    rms, peak = np.sqrt(np.mean(difference**2, axis=1)), difference.max(axis=1)
+    channels = these.reshape(len(these), -1, 3).transpose(0, 2, 1).astype(np.float32, order="C")
+    contrast = np.sqrt(channels.var(axis=2).mean(axis=1))
+    faint = rms <= np.where(stands_out, 0.35, 0.06) * contrast
+    # Noise seldom passes six times its RMS. Resizing also shifts sharp edges, by up to half the contrast.
+    spread_out = peak <= np.maximum(6 * rms, np.where(stands_out, contrast / 2, 1))
+    return np.asarray(faint & spread_out)
+
+
+def _fingerprints(part: Part) -> Numbers:
+    return np.array([hash(row.tobytes()) for row in np.asarray(part.inputs)])
+
+
+def _first_equal(fingerprints: Numbers, part: Part) -> Indices:
+    wide = np.asarray(part.inputs).shape[1] >= MIN_VECTOR_WIDTH
+    return first_with(fingerprints) if wide else np.arange(len(fingerprints))
