@@ -1,1 +1,51 @@
-"""Layers, losses and gradient checks."""
+"""Layers, losses and gradient checks, under the names that Stanford's CS231n gives them.
+
+They take NumPy arrays or torch tensors, and answer in the dtype given. Read them in this order: `layers`,
+`naive`, `losses`, `objectives`, `network`, `gradcheck`.
+"""
+
+from pixelfit.nn.gradcheck import (
+    eval_numerical_gradient,
+    eval_numerical_gradient_array,
+    grad_check_sparse,
+    rel_error,
+)
+from pixelfit.nn.layers import (
+    affine_backward,
+    affine_forward,
+    affine_relu_backward,
+    affine_relu_forward,
+    append_ones,
+    relu_backward,
+    relu_forward,
+)
+from pixelfit.nn.losses import cross_entropy, hinge, log_softmax, one_hot
+from pixelfit.nn.naive import softmax_loss_naive, svm_loss_naive
+from pixelfit.nn.network import network_backward, network_forward
+from pixelfit.nn.objectives import softmax_loss, softmax_loss_vectorized, svm_loss, svm_loss_vectorized
+
+__all__ = [
+    "affine_backward",
+    "affine_forward",
+    "affine_relu_backward",
+    "affine_relu_forward",
+    "append_ones",
+    "cross_entropy",
+    "eval_numerical_gradient",
+    "eval_numerical_gradient_array",
+    "grad_check_sparse",
+    "hinge",
+    "log_softmax",
+    "network_backward",
+    "network_forward",
+    "one_hot",
+    "rel_error",
+    "relu_backward",
+    "relu_forward",
+    "softmax_loss",
+    "softmax_loss_naive",
+    "softmax_loss_vectorized",
+    "svm_loss",
+    "svm_loss_naive",
+    "svm_loss_vectorized",
+]

@@ -1,0 +1,39 @@
+"""Both objectives again, one row and one class at a time: to be read, and to check the fast ones against.
+
+`W` is (D, C), `X` is (N, D), and `y` holds N class indices. The objective is mean loss + ½·reg·‖W‖².
+"""
+
+from array_api_compat import array_namespace
+
+from pixelfit.runtime.arrays import Array
+
+
+def svm_loss_naive(W: Array, X: Array, y: Array, reg: float, margin: float = 1.0) -> tuple[Array, Array]:
+    """The SVM objective and dW. A text whose penalty is λ‖W‖² needs reg = 2λ."""
+    xp = array_namespace(W)
+    loss, dW = 0.0, xp.zeros_like(W)
+    for x, label in zip(X, y, strict=True):
+        scores = x @ W
+        for j in range(len(scores)):
+            excess = scores[j] - scores[label] + margin
+            if j != label and excess > 0:
+                loss += excess
+                dW[:, j] += x
+                dW[:, label] -= x
+    return loss / len(X) + reg / 2 * xp.sum(W * W), dW / len(X) + reg * W
+
+
+def softmax_loss_naive(W: Array, X: Array, y: Array, reg: float) -> tuple[Array, Array]:
+    """The softmax objective and dW. A text whose penalty is λ‖W‖² needs reg = 2λ."""
+    xp = array_namespace(W)
+    loss, dW = 0.0, xp.zeros_like(W)
+    for x, label in zip(X, y, strict=True):
+        scores = x @ W
+        shifted = scores - xp.max(scores)  # so that exp cannot overflow
+        total = xp.sum(xp.exp(shifted))
+        loss += xp.log(total) - shifted[label]
+        for j in range(len(scores)):
+            probability = xp.exp(shifted[j]) / total
+            dW[:, j] += probability * x
+        dW[:, label] -= x
+    return loss / len(X) + reg / 2 * xp.sum(W * W), dW / len(X) + reg * W

@@ -1,0 +1,46 @@
+"""Layers composed into a network: affine-ReLU any number of times, then affine.
+
+`params` alternates weights and biases, [W1, b1, W2, b2, ...], and gradients come back in the same order.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pixelfit.nn.layers import (
+    affine_backward,
+    affine_backward_params,
+    affine_forward,
+    relu_backward,
+    relu_forward,
+)
+from pixelfit.runtime.arrays import Array
+
+
+def network_forward(x: Array, params: Sequence[Array], masks: Sequence[Array] = ()) -> tuple[Array, Any]:
+    """(N, C) scores, and a cache.
+
+    `masks` is dropout: for each hidden layer an (N, M) array of 0 where a unit is dropped and 1 / (the share
+    kept) elsewhere, which leaves the expected output as it is with no masks.
+    """
+    out, first = affine_forward(x, params[0], params[1])
+    later = []
+    for layer, (w, b) in enumerate(zip(params[2::2], params[3::2], strict=True)):
+        out, relu_cache = relu_forward(out)
+        if masks:
+            out *= masks[layer]
+        out, affine_cache = affine_forward(out, w, b)
+        later.append((relu_cache, affine_cache))
+    return out, (first, later, masks)
+
+
+def network_backward(dscores: Array, cache: Any) -> list[Array]:
+    """The gradient of each of `params`: the same steps, last to first."""
+    first, later, masks = cache
+    dout, gradients = dscores, list[Array]()
+    for layer, (relu_cache, affine_cache) in reversed(list(enumerate(later))):
+        dout, dw, db = affine_backward(dout, affine_cache)
+        gradients = [dw, db, *gradients]
+        if masks:
+            dout *= masks[layer]
+        dout = relu_backward(dout, relu_cache)
+    return [*affine_backward_params(dout, first), *gradients]

@@ -1,0 +1,50 @@
+"""The course's names for the two losses: of scores, and of a linear classifier's weights.
+
+`W` is (D, C), `X` is (N, D), and `y` holds N class indices. The objective is mean loss + ½·reg·‖W‖².
+"""
+
+from array_api_compat import array_namespace, device
+
+from pixelfit.nn.losses import cross_entropy, hinge, one_hot
+from pixelfit.runtime.arrays import Array
+from pixelfit.runtime.errors import InputError
+
+
+def softmax_loss(scores: Array, y: Array) -> tuple[Array, Array]:
+    """The mean cross-entropy of (..., N, C) scores, and its gradient, (P − Y) / N."""
+    return _mean(*cross_entropy(scores, _targets(y, scores)))
+
+
+def svm_loss(scores: Array, y: Array, margin: float = 1.0) -> tuple[Array, Array]:
+    """The mean multiclass hinge of (..., N, C) scores, and its gradient."""
+    return _mean(*hinge(scores, _targets(y, scores), float(margin)))
+
+
+def softmax_loss_vectorized(W: Array, X: Array, y: Array, reg: float) -> tuple[Array, Array]:
+    """The softmax objective and dW. A text whose penalty is λ‖W‖² needs reg = 2λ."""
+    return _objective(W, X, float(reg), *softmax_loss(X @ W, y))
+
+
+def svm_loss_vectorized(W: Array, X: Array, y: Array, reg: float, margin: float = 1.0) -> tuple[Array, Array]:
+    """The SVM objective and dW. A text whose penalty is λ‖W‖² needs reg = 2λ."""
+    return _objective(W, X, float(reg), *svm_loss(X @ W, y, margin))
+
+
+def _mean(losses: Array, dscores: Array) -> tuple[Array, Array]:
+    return losses.mean(axis=-1), dscores / losses.shape[-1]
+
+
+def _objective(W: Array, X: Array, reg: float, loss: Array, dscores: Array) -> tuple[Array, Array]:
+    return loss + reg / 2 * (W * W).sum(axis=(-2, -1)), X.T @ dscores + reg * W
+
+
+def _targets(y: Array, scores: Array) -> Array:
+    """One-hot `y`. A label that matches no column would otherwise count, silently, as no loss at all."""
+    y = array_namespace(scores).asarray(y, device=device(scores))
+    rows, classes = scores.shape[-2:]
+    if tuple(y.shape) != (rows,):
+        raise InputError(f"y has shape {tuple(y.shape)}. It needs one class index for each of {rows:,} rows.")
+    targets = one_hot(y, scores)
+    if not (matched := targets.any(axis=-1)).all():
+        raise InputError(f"y holds {y[matched == 0][0]}. Give class indices from 0 to {classes - 1}.")
+    return targets
