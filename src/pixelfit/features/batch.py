@@ -1,0 +1,117 @@
+"""One job of feature extraction: a few images through every extractor, by way of the cache."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from pixelfit.data.dataset import Encoded
+from pixelfit.data.image import UnreadableImage, decode
+from pixelfit.features.cache import Shelf, hash_file, key_of, stamp
+from pixelfit.features.extractor import ImageExtractor
+from pixelfit.features.framing import THUMBNAIL_SIDE, thumbnail
+from pixelfit.features.levels import range_of, to_bytes
+from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.threads import stop_if_cancelled, use_threads
+
+
+@dataclass(frozen=True)
+class Batch:
+    """All that a worker on another machine needs."""
+
+    sources: Sequence[Encoded]
+    extractors: Sequence[ImageExtractor]
+    shelf: Shelf | None
+
+
+def record_type(extractor: ImageExtractor) -> np.dtype[np.void]:
+    """What is known of an image once it has been through `extractor`. The cache holds these bytes."""
+    thumbnails = ("thumbnail", np.uint8, (THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3))
+    features = ("features", extractor.dtype, (extractor.n_features,))
+    return np.dtype([("taken", np.float64), thumbnails, features]).newbyteorder("<")
+
+
+def embed_batch(batch: Batch) -> tuple[list[Numbers], dict[int, str]]:
+    """Each extractor's records, one for each source, and the reason for each source that has none."""
+    count = len(batch.sources)
+    records = [np.zeros(count, record_type(extractor)) for extractor in batch.extractors]
+    settings = [key_of(extractor.identity()) for extractor in batch.extractors]
+    # For each extractor, what the cache lacks: row -> (frame, key to keep it under).
+    missing: list[dict[int, tuple[Numbers, str | None]]] = [{} for _ in batch.extractors]
+    failures = {}
+    for row, source in enumerate(batch.sources):
+        stop_if_cancelled()
+        picture = _Picture(source)
+        try:
+            for extractor, setting, table, todo in zip(
+                batch.extractors, settings, records, missing, strict=True
+            ):
+                key = None
+                # A file smaller than its record is decoded about as quickly as the record is found.
+                if batch.shelf and (extractor.costly or picture.size > table.itemsize):
+                    key = picture.key(extractor, setting)
+                    if key and (kept := batch.shelf.get(key)) and len(kept) == table.itemsize:
+                        table[row] = np.frombuffer(kept, table.dtype)[0]
+                        continue
+                frame, table["thumbnail"][row], table["taken"][row] = picture.read(extractor)
+                todo[row] = frame, key if key and picture.is_unchanged() else None
+        except UnreadableImage as error:
+            failures[row] = error.reason
+    for extractor, table, todo in zip(batch.extractors, records, missing, strict=True):
+        if todo:
+            with use_threads(1):  # jobs are the unit of parallelism, here and on a cluster
+                table["features"][list(todo)] = extractor.embed(np.stack([f for f, _ in todo.values()]))
+        for row, (_, key) in todo.items():
+            if key and batch.shelf:
+                batch.shelf.put(key, table[row].tobytes())
+    return records, failures
+
+
+class _Picture:
+    """A source that is hashed and decoded at most once, however many extractors look at it."""
+
+    def __init__(self, source: Encoded) -> None:
+        self._source = source
+        self._stamp = self._current_stamp()
+        self._digest: str | None = None
+        self._decoded: dict[object, tuple[Image.Image, Numbers, float]] = {}
+        self.size = self._stamp[0] if self._stamp else len(source) if isinstance(source, bytes) else 0
+
+    def key(self, extractor: ImageExtractor, setting: str) -> str | None:
+        """None for a file that cannot be read: decoding it will say why."""
+        source = self._prepared(extractor)
+        if isinstance(source, np.ndarray):
+            return key_of(setting, source.shape, hashlib.sha256(source.tobytes()).hexdigest())
+        if self._digest is None:
+            with suppress(OSError):
+                is_file = isinstance(source, Path)
+                self._digest = hash_file(source) if is_file else hashlib.sha256(source).hexdigest()
+        return self._digest and key_of(setting, self._digest)
+
+    def read(self, extractor: ImageExtractor) -> tuple[Numbers, Numbers, float]:
+        """The frame, the thumbnail and the time."""
+        way = extractor.framing.at_least, extractor.white_level, extractor.value_range
+        if way not in self._decoded:
+            image, taken = decode(self._prepared(extractor), *way[:2])
+            self._decoded[way] = image, thumbnail(image)[0], taken
+        image, small, taken = self._decoded[way]
+        return extractor.framing.frame(image), small, taken
+
+    def is_unchanged(self) -> bool:
+        """Whether what was decoded is what was hashed."""
+        return self._current_stamp() == self._stamp
+
+    def _prepared(self, extractor: ImageExtractor) -> Encoded:
+        source = self._source
+        if isinstance(source, np.ndarray) and source.dtype != np.uint8:
+            return to_bytes(source, range_of(source[None], extractor.value_range))
+        return source
+
+    def _current_stamp(self) -> tuple[int, ...] | None:
+        with suppress(OSError):
+            return stamp(self._source) if isinstance(self._source, Path) else None
+        return None

@@ -1,0 +1,76 @@
+"""Bringing a picture to the size and channels that an extractor takes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from pixelfit.runtime.arrays import Numbers
+
+THUMBNAIL_SIDE = 16
+FILTERS = {"bicubic": Image.Resampling.BICUBIC, "bilinear": Image.Resampling.BILINEAR}
+USUAL_SIDE = 224  # frames up to this size share one decoding of a file, and so one thumbnail
+LONGEST_RESIZED = 1 << 14  # past this a strip is not resized whole before its centre is cut out
+
+
+@dataclass(frozen=True)
+class Framing:
+    """The whole picture resized to `height` × `width`; or, given `shorter`, its centre at that scale."""
+
+    height: int
+    width: int
+    channels: int = 3
+    shorter: int | None = None  # the length of the shorter side before the centre is cut out
+    resample: str = "bicubic"
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.height, self.width, self.channels
+
+    @property
+    def at_least(self) -> int | None:
+        """How far a JPEG may be reduced while it is decoded.
+
+        With twice the pixels needed the frame is within a grey level or so of a full decoding's. The
+        centre crop is there to repeat published figures, so it takes no short cut.
+        """
+        return None if self.shorter else 2 * max(USUAL_SIDE, self.height, self.width)
+
+    def frame(self, image: Image.Image) -> Numbers:
+        """The (height, width, channels) uint8 frame of an RGB or grey image."""
+        size, resample = (self.width, self.height), FILTERS[self.resample]
+        if self.shorter:
+            width, height = (self.shorter * side // min(image.size) for side in image.size)
+            left, top = (width - self.width) // 2, (height - self.height) // 2
+            window = (left, top, left + self.width, top + self.height)
+            if max(width, height) <= LONGEST_RESIZED:
+                image = image.resize((width, height), resample).crop(window)
+            else:
+                x, y = image.width / width, image.height / height
+                image = image.resize(size, resample, (left * x, top * y, window[2] * x, window[3] * y))
+        elif image.size != size:
+            image = image.resize(size, resample)
+        mode = "RGB" if self.channels == 3 else "L"
+        return np.asarray(image if image.mode == mode else image.convert(mode)).reshape(self.shape)
+
+    def frames(self, pictures: Numbers) -> Numbers:
+        """The frames of (N, H, W, C) uint8 pictures: those themselves, where they already fit."""
+        if pictures.shape[1:] == self.shape and not self.shorter:
+            return pictures
+        return np.stack([self.frame(_as_image(picture)) for picture in pictures])
+
+
+def thumbnail(image: Image.Image, count: int = 1) -> Numbers:
+    """(count, 16, 16, 3) uint8 averages of `count` pictures that lie one above another in `image`."""
+    small = image.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE * count), Image.Resampling.BOX)
+    small = small if small.mode == "RGB" else small.convert("RGB")
+    return np.asarray(small).reshape(count, THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3)
+
+
+def thumbnails(pictures: Numbers) -> Numbers:
+    """Thumbnails of (N, H, W, C) uint8 pictures, in one resize: a box never spans two pictures."""
+    return thumbnail(_as_image(pictures.reshape(-1, *pictures.shape[2:])), len(pictures))
+
+
+def _as_image(picture: Numbers) -> Image.Image:
+    return Image.fromarray(picture[..., 0] if picture.shape[-1] == 1 else picture)

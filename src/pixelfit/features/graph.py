@@ -1,0 +1,57 @@
+"""Writing an ONNX graph as a sequence of calls."""
+
+from collections.abc import Sequence
+from itertools import count
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+
+OPSET = 18
+IR_VERSION = 9
+
+
+class Graph:
+    """Nodes and constants under construction. A value is its name; anything else becomes a constant."""
+
+    def __init__(self, prefix: str) -> None:
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+        self._names = (f"{prefix}{number}" for number in count())
+
+    def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
+        """The output of an operator that has one."""
+        return self.several(1, operator, *inputs, **attributes)[0]
+
+    def several(self, outputs: int, operator: str, *inputs: Any, **attributes: Any) -> list[str]:
+        """The outputs of `operator`, which may start with its domain, as in "com.microsoft.Gelu"."""
+        domain, _, name = operator.rpartition(".")
+        values = [value if isinstance(value, str) else self.constant(value) for value in inputs]
+        results = [next(self._names) for _ in range(outputs)]
+        self.nodes.append(helper.make_node(name, values, results, domain=domain, **attributes))
+        return results
+
+    def constant(self, value: Any) -> str:
+        """Python's integers become int64, and its floats double."""
+        self.constants.append(numpy_helper.from_array(np.asarray(value), next(self._names)))
+        return self.constants[-1].name
+
+    def cast(self, value: str, dtype: Any) -> str:
+        """`value` in a NumPy dtype."""
+        return self("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+    def finish(self, source: ValueInfoProto, result: str, output: ValueInfoProto) -> ModelProto:
+        """The model from `source` to `result`, which it calls `output`."""
+        self.nodes.append(helper.make_node("Identity", [result], [output.name]))
+        domains = sorted({node.domain for node in self.nodes})
+        return helper.make_model(
+            helper.make_graph(self.nodes, "pixelfit", [source], [output], self.constants),
+            opset_imports=[helper.make_opsetid(domain, 1 if domain else OPSET) for domain in domains],
+            ir_version=IR_VERSION,
+            producer_name="pixelfit",
+        )
+
+
+def port(name: str, dtype: Any, shape: Sequence[int | str]) -> ValueInfoProto:
+    """An input or an output of a model."""
+    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape)
