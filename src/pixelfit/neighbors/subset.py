@@ -1,0 +1,64 @@
+"""Some rows of a matrix, which are copied only when a kernel cannot read them where they lie."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pixelfit.linalg.rows import blocks
+from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.threads import map_threads
+
+
+@dataclass(frozen=True)
+class Subset:
+    """`X[picked]`, or all of `X`."""
+
+    X: Numbers  # (N, D), in any real dtype and layout
+    picked: Indices | None = None
+
+    def __len__(self) -> int:
+        return len(self.X if self.picked is None else self.picked)
+
+    @property
+    def width(self) -> int:
+        return int(self.X.shape[1])
+
+    @property
+    def dtype(self) -> type[np.generic]:
+        """The narrowest of the kernels' three dtypes that holds these values."""
+        return next((t for t in (np.uint8, np.float32) if np.can_cast(self.X.dtype, t)), np.float64)
+
+    @property
+    def readable(self) -> bool:
+        """Whether a kernel can read `X` as it is."""
+        return bool(self.X.dtype == self.dtype and self.X.flags.c_contiguous and self.X.flags.aligned)
+
+    def cut(self, part: slice) -> "Subset":
+        return Subset(self.X[part]) if self.picked is None else Subset(self.X, self.picked[part])
+
+    def sample(self, count: int) -> "Subset":
+        """At most `count` rows, evenly spaced."""
+        places = np.linspace(0, len(self) - 1, min(count, len(self)), dtype=np.intp)
+        return Subset(self.X, places if self.picked is None else self.picked[places])
+
+    def read(self, dtype: type[np.generic] | None = None) -> Numbers:
+        """The rows, ready for a kernel."""
+        rows = self.X if self.picked is None else self.X[self.picked]
+        return _frozen(np.require(rows, dtype or self.dtype, "CAE"))
+
+    def locate(self) -> tuple[Numbers, Indices]:
+        """A matrix that is ready for a kernel, and where in it each row is."""
+        if self.readable:
+            return _frozen(self.X), np.arange(len(self)) if self.picked is None else self.picked.astype(
+                np.intp
+            )
+        copy = np.empty((len(self), self.width), self.dtype)
+        map_threads(lambda part: np.copyto(copy[part], self.cut(part).read()), blocks(*copy.shape))
+        return _frozen(copy), np.arange(len(self))
+
+
+def _frozen(array: Numbers) -> Numbers:
+    """A read-only view. Numba would compile each kernel twice if only some inputs were read-only."""
+    view = array.view(np.ndarray)
+    view.flags.writeable = False
+    return view
