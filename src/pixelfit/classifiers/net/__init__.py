@@ -1,0 +1,11 @@
+"""The affine-ReLU network: project the rows, train by minibatch descent, fold the projection back in."""
+
+from pixelfit.classifiers.net.grid import default_grid, score_grid
+from pixelfit.classifiers.net.settings import NetSettings
+from pixelfit.classifiers.net.training import fit
+from pixelfit.classifiers.stack import AffineStack
+from pixelfit.classifiers.task import Family
+
+FAMILY: Family[NetSettings, AffineStack] = Family(default_grid, score_grid, fit)
+
+__all__ = ["FAMILY", "NetSettings"]
