@@ -11,18 +11,40 @@ if TYPE_CHECKING:
     from pixelfit.estimators.linear import SoftmaxClassifier as SoftmaxClassifier
     from pixelfit.estimators.linear import SVMClassifier as SVMClassifier
     from pixelfit.estimators.net import NetClassifier as NetClassifier
+    from pixelfit.estimators.search import SearchCV as SearchCV
+    from pixelfit.export import export_model as export_model
+    from pixelfit.model import Model as Model
+    from pixelfit.model import load as load
     from pixelfit.runtime.errors import InputError as InputError
+    from pixelfit.runtime.jobs import use_executor as use_executor
     from pixelfit.runtime.threads import use_threads as use_threads
+    from pixelfit.workflow.embed import embed as embed
+    from pixelfit.workflow.evaluate import evaluate as evaluate
+    from pixelfit.workflow.probe import probe as probe
+    from pixelfit.workflow.sorting import sort_into as sort_into
+    from pixelfit.workflow.train import train as train
+
+__version__ = "0.1.0"
 
 # Each name is imported on first use: scikit-learn alone takes longer to load than `predict` takes to run.
 _HOMES = {
     "InputError": "runtime.errors",
     "KNNClassifier": "estimators.knn",
+    "Model": "model",
     "NetClassifier": "estimators.net",
     "SVMClassifier": "estimators.linear",
+    "SearchCV": "estimators.search",
     "SoftmaxClassifier": "estimators.linear",
+    "embed": "workflow.embed",
+    "evaluate": "workflow.evaluate",
+    "export_model": "export",
+    "load": "model",
+    "probe": "workflow.probe",
     "read_dataset": "data",
     "read_image": "data.image",
+    "sort_into": "workflow.sorting",
+    "train": "workflow.train",
+    "use_executor": "runtime.jobs",
     "use_threads": "runtime.threads",
 }
 __all__ = [*_HOMES, "nn"]

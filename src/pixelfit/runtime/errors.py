@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from importlib import import_module
+from numbers import Integral
 from types import ModuleType
 
 
@@ -13,6 +14,12 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     """Refuse a `value` of the setting `name` that is not among `choices`."""
     if value not in list(choices):
         raise InputError(f"{name} is {value!r}. Choose from: {', '.join(map(str, choices))}.")
+
+
+def check_at_least(name: str, value: object, least: int) -> None:
+    """Refuse a `value` of the setting `name` that is not a whole number from `least` up."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} is {value!r}. It must be a whole number, at least {least}.")
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

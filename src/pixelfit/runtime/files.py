@@ -3,8 +3,8 @@
 import os
 import tempfile
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
@@ -28,6 +28,14 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def write_together(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Write `files` into `folder`. None takes the place of an earlier one until all are written."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as drafts:
+        for name, contents in files.items():
+            drafts.enter_context(replacing(folder / name)).write_bytes(contents)
+
+
 def check_writable(folder: Path) -> None:
     """Refuse, before any work is done and without creating it, a folder that cannot be written."""
     try:
@@ -35,6 +43,15 @@ def check_writable(folder: Path) -> None:
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another folder.") from error
+
+
+def check_output_file(file: Path, inputs: Iterable[Path]) -> None:
+    """Refuse, before any work is done, a file that cannot be written or that is one of the `inputs`."""
+    if file.exists() and not file.is_file():
+        raise InputError(f"{file} is a folder or a device. Name a file to write.")
+    if file.exists() and any(path.exists() and file.samefile(path) for path in inputs):
+        raise InputError(f"{file} is also an input, and would be overwritten. Choose another name.")
+    check_writable(file.parent)
 
 
 def cache_folder() -> Path:

@@ -1,20 +1,33 @@
 """Coarse jobs: pure functions of picklable arguments, run here or on the executor that the user named."""
 
+import io
+import pickle
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from pixelfit.runtime.arrays import Numbers
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+# Jobs sent ahead of the one awaited: enough to keep some hundred workers busy.
+JOBS_AHEAD = 256
 
 _executor: ContextVar[Executor | None] = ContextVar("executor", default=None)
 
 
 @contextmanager
 def use_executor(executor: Executor | None) -> Iterator[None]:
-    """Send the block's jobs to `executor`. `None` changes nothing."""
+    """Send the block's jobs to `executor`, or to a Dask client's workers. `None` changes nothing."""
+    if executor is not None and hasattr(executor, "get_executor"):
+        executor = executor.get_executor(pure=False)
     token = _executor.set(executor or _executor.get())
     try:
         yield
@@ -34,4 +47,55 @@ def run_jobs(
 ) -> Iterator[R]:
     """`function` of each job, in order: on the executor if there is one, otherwise through `locally`."""
     executor = _executor.get()
-    return locally(function, jobs) if executor is None else executor.map(function, jobs)
+    if executor is None:
+        return locally(function, jobs)
+    return in_order((executor.submit(_run, _Parcel(partial(function, job))) for job in jobs), JOBS_AHEAD)
+
+
+def in_order(futures: Iterable[Future[R]], ahead: int) -> Iterator[R]:
+    """Each result in turn, drawing on `futures` only so far ahead. Stopping early cancels the rest."""
+    pending: deque[Future[R]] = deque()
+    try:
+        for future in futures:
+            pending.append(future)
+            if len(pending) > ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+class _Parcel(Generic[R]):
+    """A call whose memory-mapped arrays travel as file names, since workers see the same files."""
+
+    def __init__(self, call: Callable[[], R] | bytes) -> None:
+        self.call = call
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if isinstance(self.call, bytes):  # passing through a scheduler, which need not see the files
+            return _Parcel, (self.call,)
+        packed = io.BytesIO()
+        _MappingPickler(packed, protocol=5).dump(self.call)
+        return _Parcel, (packed.getvalue(),)
+
+
+def _run(parcel: _Parcel[R]) -> R:
+    call: Callable[[], R] = pickle.loads(parcel.call) if isinstance(parcel.call, bytes) else parcel.call
+    return call()
+
+
+class _MappingPickler(pickle.Pickler):
+    def reducer_override(self, view: Any) -> Any:
+        whole = view
+        while isinstance(whole, np.ndarray) and isinstance(whole.base, np.ndarray):
+            whole = whole.base
+        if not isinstance(whole, np.memmap) or whole.filename is None or whole.mode == "c":
+            return NotImplemented
+        start = whole.offset + view.ctypes.data - whole.ctypes.data
+        return _map_again, (whole.filename, view.shape, view.dtype, start, view.strides)
+
+
+def _map_again(file: str, shape: Any, dtype: Any, start: int, strides: Any) -> Numbers:
+    return np.ndarray(shape, dtype, np.memmap(file, mode="r"), start, strides)

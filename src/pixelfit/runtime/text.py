@@ -1,6 +1,7 @@
 """Users' text stays text, in a terminal and in a spreadsheet."""
 
 import re
+from collections.abc import Sequence
 
 # Controls, line separators, direction overrides, and the surrogates that stand for undecodable file names.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -24,6 +25,12 @@ def unquote_cell(cell: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    """ "1 class", "1,200 images"."""
+    """A count with its noun, as in "1 class" or "1,200 images"."""
     ending = "" if count == 1 else "es" if noun.endswith("s") else "s"
     return f"{count:,} {noun}{ending}"
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    """The first few of `names`, and how many more there are."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more

@@ -2,19 +2,18 @@
 
 import os
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
-import numpy as np  # noqa: F401  (loads the BLAS that `_blas` looks for)
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
 
-from pixelfit.runtime.errors import InputError
+from pixelfit.runtime.errors import check_at_least
+from pixelfit.runtime.jobs import in_order
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -32,8 +31,8 @@ def thread_count() -> int:
 @contextmanager
 def use_threads(count: int | None) -> Iterator[None]:
     """Compute on `count` threads inside the block. `None` changes nothing."""
-    if count is not None and count < 1:
-        raise InputError(f"threads is {count}. It must be at least 1.")
+    if count is not None:
+        check_at_least("threads", count, 1)
     token = _threads.set(count or _threads.get())
     try:
         with _blas().limit(limits=count and min(count, _cores())):
@@ -65,18 +64,10 @@ def stream_threads(function: Callable[[T], R], tiles: Iterable[T]) -> Iterator[R
         if count == 1:
             yield from map(function, tiles)
             return
-        pending: deque[Future[R]] = deque()
         try:
-            for tile in tiles:
-                pending.append(_pool(count).submit(copy_context().run, run, tile))
-                if len(pending) > 4 * count:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+            yield from in_order((_pool(count).submit(copy_context().run, run, t) for t in tiles), 4 * count)
         finally:
             cancelled.set()
-            for future in pending:
-                future.cancel()
 
 
 def stop_if_cancelled() -> None:

@@ -89,9 +89,10 @@ def _resample(right: Numbers, y: Indices, groups: Indices, metric: str, seed: tu
     bags = np.empty((RESAMPLES_A_TILE, len(y)), np.float32)
     for bag in bags:
         bag[:] = np.bincount(random.integers(n_groups, size=n_groups), minlength=n_groups)[groups]
-        if metric == "balanced":
-            bag /= np.maximum(np.bincount(y, bag), 1)[y]
-    merits = sum(bags[:, part] @ right[:, part].T.astype(np.float32) for part in blocks(len(y), len(right)))
+    votes = bags
+    if metric == "balanced":
+        votes = np.array([bag / np.maximum(np.bincount(y, bag), 1)[y] for bag in bags], np.float32)
+    merits = sum(votes[:, part] @ right[:, part].T.astype(np.float32) for part in blocks(len(y), len(right)))
     scores = []
     for bag, chosen in zip(bags, np.argmax(merits, axis=1), strict=True):
         # With nothing to choose among, the bag itself is scored: the ordinary bootstrap.

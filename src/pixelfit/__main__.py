@@ -1,0 +1,5 @@
+"""`python -m pixelfit` is the `pixelfit` command."""
+
+from pixelfit.cli import main
+
+main()

@@ -1,0 +1,140 @@
+"""`SearchCV`: `GridSearchCV` for pixelfit's estimators, sharing work across folds and values."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.stats import rankdata
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.metrics import accuracy_score, balanced_accuracy_score
+from sklearn.model_selection import ParameterGrid, StratifiedGroupKFold, check_cv
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from pixelfit.classifiers.task import Split, Task
+from pixelfit.estimators.conventions import Classifier
+from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.errors import InputError, check_choice
+
+_SCORINGS = {None: accuracy_score, "accuracy": accuracy_score, "balanced_accuracy": balanced_accuracy_score}
+
+
+def _offers(method: str) -> Any:
+    return available_if(lambda self: hasattr(getattr(self, "best_estimator_", self.estimator), method))
+
+
+class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
+    """Cross-validate every point of `param_grid`, then refit the best.
+
+    `cv`, `refit`, `cv_results_`, `best_params_`, `best_score_`, `best_index_` and `best_estimator_` are as in
+    `GridSearchCV`, but for the timings: candidates share their work. `scoring` is "accuracy" or
+    "balanced_accuracy". Where the test folds are a partition, `oof_predictions_` holds the best candidate's
+    label for each row, from the fold that held it out.
+    """
+
+    def __init__(
+        self,
+        estimator: Classifier,
+        param_grid: Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]],
+        cv: Any = 5,
+        *,
+        scoring: str | None = None,
+        refit: bool = True,
+    ) -> None:
+        self.estimator = estimator
+        self.param_grid = param_grid
+        self.cv = cv
+        self.scoring = scoring
+        self.refit = refit
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None, **fit_params: Any) -> Self:
+        """Rows of one of `groups` share a fold. `sample_weight` weighs both the fits and the fold scores."""
+        if not isinstance(self.estimator, Classifier):
+            raise InputError(
+                f"SearchCV searches pixelfit's four classifiers, not {type(self.estimator).__name__}. "
+                "Use scikit-learn's GridSearchCV for that."
+            )
+        check_choice("scoring", self.scoring, _SCORINGS)
+        points = list(ParameterGrid(self.param_grid))
+        if any("device" in point for point in points):
+            raise InputError("The device is not a value to search. Set it on the estimator.")
+        reader = clone(self.estimator)
+        task = reader._task(X, y, **fit_params)
+        self.classes_, self.n_features_in_ = reader.classes_, reader.n_features_in_
+        if hasattr(reader, "feature_names_in_"):
+            self.feature_names_in_ = reader.feature_names_in_
+        splits = self._splits(task, groups)
+        grid = [clone(self.estimator).set_params(**point)._settings(self.classes_) for point in points]
+
+        scores, predictions = np.empty((len(grid), len(splits))), {}
+        for index, folds in reader._family.score_grid(task, splits, grid):
+            predicted = [fold.argmax(axis=1).astype(np.min_scalar_type(task.n_classes)) for fold in folds]
+            scores[index] = [self._score_fold(task, *fold) for fold in zip(splits, predicted, strict=True)]
+            predictions[index] = predicted
+
+        self.cv_results_, self.n_splits_ = _results(points, scores), len(splits)
+        self.best_index_ = int(self.cv_results_["rank_test_score"].argmin())
+        self.best_params_ = points[self.best_index_]
+        self.best_score_ = float(scores[self.best_index_].mean())
+        tested = np.concatenate([split.test for split in splits])
+        vars(self).pop("oof_predictions_", None)
+        if np.array_equal(np.sort(tested), np.arange(len(task.y))):
+            self.oof_predictions_ = self.classes_[
+                np.concatenate(predictions[self.best_index_])[tested.argsort()]
+            ]
+        if self.refit:
+            self.best_estimator_ = (
+                clone(self.estimator).set_params(**self.best_params_).fit(X, y, **fit_params)
+            )
+        return self
+
+    def predict(self, X: ArrayLike) -> Numbers:
+        """The best estimator's labels."""
+        return np.asarray(self._best().predict(X))
+
+    @_offers("predict_proba")
+    def predict_proba(self, X: ArrayLike) -> Numbers:
+        """The best estimator's probabilities."""
+        return np.asarray(self._best().predict_proba(X))
+
+    @_offers("decision_function")
+    def decision_function(self, X: ArrayLike) -> Numbers:
+        """The best estimator's scores."""
+        return np.asarray(self._best().decision_function(X))
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The best estimator's score, by `scoring`."""
+        return float(_SCORINGS[self.scoring](y, self.predict(X), sample_weight=sample_weight))
+
+    def _best(self) -> Any:
+        check_is_fitted(self, "best_estimator_", msg="Call fit, with refit=True, before using this %(name)s.")
+        return self.best_estimator_
+
+    def _splits(self, task: Task, groups: ArrayLike | None) -> list[Split]:
+        grouped = groups is not None and isinstance(self.cv, int | np.integer | None)
+        cv = StratifiedGroupKFold(self.cv or 5) if grouped else check_cv(self.cv, task.y, classifier=True)
+        rows = np.arange(len(task.y))  # indexing it takes masks and lists alike
+        return [Split(rows[train], rows[test]) for train, test in cv.split(task.X, task.y, groups)]
+
+    def _score_fold(self, task: Task, split: Split, predicted: Numbers) -> float:
+        y = task.y[split.test]
+        weights = None if task.sample_weight is None else task.sample_weight[split.test]
+        if self.scoring == "balanced_accuracy":
+            return float(balanced_accuracy_score(y, predicted, sample_weight=weights))
+        return float(
+            np.average(y == predicted, weights=weights)
+        )  # accuracy_score's checks outlast small fits
+
+
+def _results(points: list[dict[str, Any]], scores: Numbers) -> dict[str, Any]:
+    results: dict[str, Any] = {"params": points}
+    for index, point in enumerate(points):
+        for name, value in point.items():
+            results.setdefault(f"param_{name}", np.ma.masked_all(len(points), object))[index] = value
+    results |= {f"split{fold}_test_score": column for fold, column in enumerate(scores.T)}
+    return results | {
+        "mean_test_score": scores.mean(axis=1),
+        "std_test_score": scores.std(axis=1),
+        "rank_test_score": rankdata(-scores.mean(axis=1), "min").astype(np.int32),
+    }
