@@ -56,7 +56,7 @@ def to_8_bits(samples: Numbers, white: int) -> Numbers:
 
 @lru_cache(maxsize=32)
 def _transform(profile: bytes, mode: str) -> "ImageCmsTransform | None":
-    """None for sRGB itself, and for a profile that is broken or made for another mode, as viewers ignore it."""
+    """None for sRGB itself. Viewers also ignore a profile that is broken or made for another mode."""
     from PIL import ImageCms
 
     try:

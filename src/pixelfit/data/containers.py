@@ -14,7 +14,7 @@ from PIL import Image, ImageFile
 from pixelfit.runtime.errors import InputError
 
 MAX_PIXELS = 300_000_000  # half as much again as the largest phone sensor
-IMAGE_SUFFIXES = frozenset(
+_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".tif", ".tiff", ".bmp", ".gif"}
     | {".pbm", ".pgm", ".ppm", ".pnm", ".avif", ".jp2", ".j2k", ".jpf", ".jpx", ".heic", ".heif", ".hif"}
 )
@@ -55,6 +55,11 @@ def load(image: ImageFile.ImageFile) -> None:
         # Pillow applies its own limit to a TIFF when it allocates the pixels.
         image.im = Image.new(image.mode, (tags[256], tags[257])).im
     image.load()
+
+
+def has_image_suffix(name: str) -> bool:
+    """Whether a file's name says that it is an image."""
+    return name[name.rfind(".") :].lower() in _SUFFIXES
 
 
 def is_image(path: Path) -> bool:

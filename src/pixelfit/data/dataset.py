@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from pixelfit.data.lazy import Lazy
 from pixelfit.runtime.arrays import Indices, Numbers
 
 # An image that `decode` has yet to see: a file, the contents of one, or (H, W) or (H, W, 3) samples.
@@ -41,14 +42,13 @@ class Part:
     def take(self, rows: Indices) -> "Part":
         """The items at `rows`. A run of consecutive rows is a view, so a mapped file stays mapped."""
         consecutive = len(rows) > 0 and bool((np.diff(rows) == 1).all())
-        index = slice(int(rows[0]), int(rows[-1]) + 1) if consecutive else rows
+        index = slice(int(rows[0]), int(rows[-1]) + 1) if consecutive else np.asarray(rows)
 
         def pick(values: Any) -> Any:
             if values is None:
                 return None
-            return (
-                values[index] if consecutive or isinstance(values, np.ndarray) else [values[i] for i in rows]
-            )
+            indexable = consecutive or isinstance(values, np.ndarray | Lazy)
+            return values[index] if indexable else [values[i] for i in rows]
 
         per_item = ("items", "inputs", "labels", "groups", "thumbnails", "taken")
         return replace(self, **{name: pick(getattr(self, name)) for name in per_item})
@@ -60,3 +60,11 @@ class Dataset:
 
     train: Part
     test: Part | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the caller of a reader has said."""
+
+    label_column: str | None = None
+    predicting: bool = False  # labels are not needed, so doubt about them is no error

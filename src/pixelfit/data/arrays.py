@@ -1,0 +1,135 @@
+"""Arrays, data frames and lists of images that are already in memory."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from pixelfit.data.dataset import Encoded, Part
+from pixelfit.data.image import from_pillow
+from pixelfit.data.labels import array_labels
+from pixelfit.data.lazy import RowNumbers
+from pixelfit.linalg.rows import as_rows, blocks
+from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.errors import InputError
+
+
+def array_part(X: Any, y: Any = None, groups: Any = None) -> Part:
+    """Rows, image arrays, or a list of paths or images, with their labels and groups."""
+    return _labelled(_listed_images(list(X)), y, groups) if _lists_images(X) else numeric_part(X, y, groups)
+
+
+def numeric_part(X: Any, y: Any = None, groups: Any = None) -> Part:
+    """Rows or image arrays, with their labels and groups."""
+    inputs = _as_inputs(_as_numbers(X))
+    names = tuple(map(str, X.columns)) if hasattr(X, "columns") else None
+    return _labelled(Part(RowNumbers(range(len(inputs))), inputs, columns=names), y, groups)
+
+
+def is_one_image(value: Any) -> bool:
+    """Whether `value` is a colour image rather than a batch: nobody's grey images are 3 pixels wide."""
+    shape = getattr(value, "shape", ())
+    return isinstance(value, Image.Image) or (len(shape) == 3 and shape[2] in (3, 4) and shape[1] > 4)
+
+
+def _labelled(part: Part, y: Any, groups: Any) -> Part:
+    labels, groups = (None if values is None else array_labels(values, len(part)) for values in (y, groups))
+    return replace(part, labels=labels, groups=None if groups is None else groups.astype(str))
+
+
+def _as_inputs(X: Numbers) -> Numbers:
+    """Finite (N, D) vectors, or (N, H, W) or (N, H, W, 3) images. A mapped file stays mapped."""
+    if X.size == 0 or X.ndim not in (2, 3, 4):
+        raise InputError(
+            f"The data has shape {X.shape}. Expected at least one row of vectors, (N, D), "
+            "or of images, (N, H, W) or (N, H, W, 3)."
+        )
+    X = _finite(X)
+    if sum(side > 1 for side in X.shape[1:]) > 1:
+        return _as_images(X)
+    rows = X.reshape(len(X), -1)  # also (N, D, 1, 1), which a pooling layer gives
+    return rows.view(np.uint8) if rows.dtype == bool else rows
+
+
+def _as_numbers(X: Any) -> Numbers:
+    if np.ma.is_masked(X):
+        raise InputError("The data has masked values. Fill them in, or remove their rows.")
+    try:
+        array = X if isinstance(X, np.memmap) else np.asarray(X)
+        return array.astype(np.float64) if array.dtype in (object, np.longdouble) else array
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"The data, a {type(X).__name__}, is not a dense array of numbers ({error}). "
+            "Give a path, an array of vectors or images, or a list of images."
+        ) from error
+
+
+def _finite(X: Numbers) -> Numbers:
+    """`X`, checked, and laid out as compiled loops expect."""
+    if not (X.dtype.isnative and X.flags.aligned):
+        X = X.astype(X.dtype.newbyteorder("="))
+    if X.dtype.kind not in "biu":
+        as_rows(X)
+    return X
+
+
+def _as_images(X: Numbers) -> Numbers:
+    if X.dtype == bool:
+        X = X * np.uint8(255)
+    if X.ndim == 3:
+        return X
+    axis = next((axis for counts in ((1, 3), (4,)) for axis in (3, 1) if X.shape[axis] in counts), None)
+    if axis is None or (X.shape[axis] == 4 and X.dtype != np.uint8):
+        raise InputError(
+            f"The data has shape {X.shape} and dtype {X.dtype}. Images have 1 or 3 channels, or 4 as uint8 "
+            "RGBA. To use every value as it is, flatten each row: X.reshape(len(X), -1)."
+        )
+    images = np.moveaxis(X, axis, 3)
+    if images.shape[3] == 1:
+        return images[..., 0]
+    if images.shape[3] == 4:
+        return _over_white(images)
+    return images if isinstance(X, np.memmap) else np.ascontiguousarray(images)
+
+
+def _over_white(rgba: Numbers) -> Numbers:
+    result = np.empty((*rgba.shape[:3], 3), np.uint8)
+    for rows in blocks(len(rgba), rgba[0].size):
+        result[rows] = np.rint(255 - (255 - rgba[rows, ..., :3]) * (rgba[rows, ..., 3:] / 255))
+    return result
+
+
+def _lists_images(X: Any) -> bool:
+    """Whether `X` holds paths, encoded or Pillow images, or image arrays that may differ in size."""
+    column = getattr(X, "ndim", 0) == 1 and getattr(X.dtype, "kind", "") in ("O", "U", "T")
+    if not (column or isinstance(X, list | tuple)):
+        return False
+    if any(isinstance(value, str | os.PathLike | bytes | Image.Image) for value in X):
+        return True
+    kinds = {(getattr(value, "shape", ()), getattr(value, "dtype", None)) for value in X}
+    return (column or len(kinds) > 1) and any(len(shape) > 1 for shape, _ in kinds)
+
+
+def _listed_images(values: list[Any]) -> Part:
+    def encoded(row: int, value: Any) -> Encoded:
+        if isinstance(value, str | os.PathLike):
+            return Path(value).expanduser()
+        if isinstance(value, bytes):
+            return value
+        if isinstance(value, Image.Image):
+            return from_pillow(value)
+        array = _as_numbers(value)
+        if array.ndim not in (2, 3) or array.size == 0:
+            raise InputError(
+                f"Item {row} (counting from 0) has shape {array.shape}. "
+                "In a list of images, each is a path, (H, W) or (H, W, 3)."
+            )
+        image: Numbers = _as_images(_finite(array[None]))[0]
+        return image
+
+    inputs = [encoded(row, value) for row, value in enumerate(values)]
+    items = [str(source if isinstance(source, Path) else row) for row, source in enumerate(inputs)]
+    return Part(items, inputs)

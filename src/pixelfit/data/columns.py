@@ -1,0 +1,79 @@
+"""What a table's columns mean, told by their names."""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pixelfit.data.dataset import Part, Request
+from pixelfit.runtime.errors import InputError
+
+# Names are compared as `plain` gives them.
+LABEL_NAMES = frozenset({"label", "labels", "class", "classname", "category", "target"})
+IMAGE_NAMES = frozenset(
+    {"item", "image", "images", "img", "photo", "picture", "file", "path", "filename", "filepath", "fname"}
+    | {"imagename", "imagepath", "imagefile", "imgname", "imgpath"}
+)
+ID_NAMES = frozenset({"", "id", "index", "idx", "row", "rowid", "unnamed0", "imageid", "sampleid", "name"})
+GROUP_NAMES = frozenset({"group", "groups"})
+SPLIT_NAMES = frozenset({"split", "part", "set", "subset"})
+_PREDICTIONS = {"item", "label", "confidence"}
+
+
+def plain(name: str) -> str:
+    """A column's name without its case, spaces or punctuation: `File name` is `filename`."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def named(columns: Sequence[str], names: Collection[str]) -> list[int]:
+    """The positions of the columns that have one of these plain `names`."""
+    return [index for index, column in enumerate(columns) if plain(column) in names]
+
+
+def is_predictions(columns: Sequence[str]) -> bool:
+    """Whether these are the columns that `predict` writes."""
+    return _PREDICTIONS.issubset(map(plain, columns))
+
+
+def label_column(columns: Sequence[str], request: Request, *fallbacks: Sequence[int]) -> int | None:
+    """The column that the user named; else the one with a label's name; else the first of `fallbacks` that
+    is not empty. More than one is an error.
+    """
+    asked = request.label_column
+    chosen = [] if asked is None else _asked_for(columns, asked)
+    if asked is not None and not (chosen or request.predicting or is_predictions(columns)):
+        raise InputError(f"There is no column {asked!r}. The columns are: {listed(columns)}.")
+    candidates = chosen or named(columns, LABEL_NAMES) or next(filter(None, fallbacks), [])
+    if len(candidates) > 1 and not request.predicting:
+        raise InputError(
+            f"The labels could be in any of these columns: {listed(columns[i] for i in candidates)}. "
+            "Choose one, by name or by number from 1, with --label-column."
+        )
+    return candidates[0] if len(candidates) == 1 else None
+
+
+def align_columns(part: Part, columns: Sequence[str] | None) -> Part:
+    """`part` with exactly these `columns`, in this order. Input that names no columns is left as it is."""
+    if columns is None or part.columns is None or part.columns == tuple(columns):
+        return part
+    position = {name: index for index, name in enumerate(part.columns)}
+    if missing := [name for name in columns if name not in position]:
+        raise InputError(f"The table lacks the columns {listed(missing)}. It has: {listed(part.columns)}.")
+    if len(position) < len(part.columns) or len(set(columns)) < len(columns):
+        raise InputError("The table's columns are in another order, and some share a name. Rename them.")
+    inputs = np.asarray(part.inputs).take([position[name] for name in columns], axis=1)
+    return replace(part, inputs=inputs, columns=tuple(columns))
+
+
+def listed(names: Iterable[str], at_most: int = 10) -> str:
+    """Names for a message."""
+    names = list(names)
+    more = f" and {len(names) - at_most:,} more" if len(names) > at_most else ""
+    return ", ".join(name[:80] or "(unnamed)" for name in names[:at_most]) + more
+
+
+def _asked_for(columns: Sequence[str], asked: str) -> list[int]:
+    exact = [index for index, column in enumerate(columns) if column == asked]
+    numbered = [int(asked) - 1] if asked.isdecimal() and 1 <= int(asked) <= len(columns) else []
+    return exact or named(columns, {plain(asked)} - {""}) or numbered

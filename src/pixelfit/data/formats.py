@@ -1,0 +1,111 @@
+"""Which reader a file or a folder calls for."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from pixelfit.data.cifar import CIFAR_BATCH, read_cifar
+from pixelfit.data.columns import listed
+from pixelfit.data.containers import FORMAT_NAMES, has_image_suffix, is_image
+from pixelfit.data.dataset import Dataset, Part, Request
+from pixelfit.data.declared import reading
+from pixelfit.data.embeddings import is_embeddings, read_embeddings
+from pixelfit.data.folders import read_image_folder
+from pixelfit.data.idx import IDX_IMAGES, read_idx
+from pixelfit.data.label_files import read_table
+from pixelfit.data.npy import read_npy, read_npz, read_safetensors
+from pixelfit.data.parquet import read_parquet
+from pixelfit.data.walk import Listing, walk
+from pixelfit.runtime.errors import InputError
+from pixelfit.runtime.progress import note
+
+_TABLE = r".*\.(csv|tsv|tab|txt)"
+_EXPECTED = (
+    "Expected a folder of images with one subfolder a class, a .csv, .tsv, .npz, .npy, .safetensors or "
+    ".parquet file, CIFAR batches, IDX files, or a folder that embed wrote."
+)
+_ADVICE = {
+    r".*\.(zip|tar|tgz|7z|rar|gz|bz2|xz)": "It is an archive: unpack it first.",
+    r".*\.(xlsx?|ods|numbers)": 'It is a spreadsheet: save it as "CSV UTF-8" first.',
+}
+_STRAY_IMAGES = 8  # a data set in another format may come with a banner and a few samples
+
+# Formats of one file, by the pattern of its name.
+_FILES: dict[str, Callable[[Path, Request], Dataset]] = {
+    r".*\.npy": read_npy,
+    r".*\.npz": read_npz,
+    r".*\.safetensors": read_safetensors,
+    _TABLE: read_table,
+    r".*\.parquet": lambda path, request: read_parquet([path], request),
+    rf"{CIFAR_BATCH.pattern}|.*\.(bin|pkl|pickle)": lambda path, request: read_cifar([path], request),
+    r".*[-._](idx\d?(-\w+)?|ubyte)(\.gz)?": lambda path, request: read_idx([path], request),
+}
+
+
+def read_path(path: Path, request: Request) -> Dataset:
+    """Whatever is at `path`."""
+    with reading(path):
+        if path.is_dir():
+            return _read_folder(path, request)
+        if not path.exists():
+            nearest = next(folder for folder in path.absolute().parents if folder.is_dir())
+            near = sorted(entry.name for entry in nearest.iterdir() if not entry.name.startswith("."))
+            raise InputError(f"{path} does not exist. {nearest} holds: {listed(near) or 'nothing'}.")
+        if not path.is_file():
+            raise InputError(f"{path} is a pipe or a device. Save its contents to a file first.")
+        if not has_image_suffix(path.name):
+            for pattern, read in _FILES.items():
+                if _matches(pattern, path.name):
+                    return read(path, request)
+            if not is_image(path):
+                advice = next(
+                    (text for name, text in _ADVICE.items() if _matches(name, path.name)), _EXPECTED
+                )
+                raise InputError(f"{path} is not in a format that pixelfit reads. {advice}")
+        return Dataset(Part([str(path)], [path]))
+
+
+def _read_folder(folder: Path, request: Request) -> Dataset:
+    listing = walk(folder)
+    others = [folder.joinpath(*place) for place in listing.others]
+    if not _is_mostly_images(listing):
+        if is_embeddings(folder):
+            return read_embeddings(folder, request)
+        if shards := [path for path in others if path.suffix == ".parquet"]:
+            return read_parquet(shards, request)
+        for pattern, read in ((CIFAR_BATCH, read_cifar), (IDX_IMAGES, read_idx)):
+            if files := [path for path in others if pattern.fullmatch(path.name)]:
+                return read(_outermost(files), request)
+    readable = [str(path) for path in others if any(_matches(pattern, path.name) for pattern in _FILES)]
+    if not listing.images:
+        found = ["/".join(place) for place in (*listing.others, *(place for place, _ in listing.passed_over))]
+        advice = f"To read one of its files, name it, as in {readable[0]}." if readable else _EXPECTED
+        raise InputError(
+            f"{folder} has no images ({FORMAT_NAMES}). It holds: {listed(found) or 'nothing'}. {advice}"
+        )
+    tables = [
+        str(path) for path in others if path.parent == folder and path.suffix.lower() in (".csv", ".tsv")
+    ]
+    if tables and not request.predicting:
+        note(
+            f"Labels come from the subfolders of {folder}. To take them from {listed(tables)}, name that file."
+        )
+    return read_image_folder(folder, listing)
+
+
+def _is_mostly_images(listing: Listing) -> bool:
+    subfolders = {place[0] for place in listing.images if len(place) > 1}
+    return len(subfolders) > 1 or len(listing.images) > _STRAY_IMAGES
+
+
+def _outermost(files: Sequence[Path]) -> list[Path]:
+    """The files that lie least deep, which must share one folder."""
+    depth = min(len(path.parts) for path in files)
+    outermost = [path for path in files if len(path.parts) == depth]
+    if len(folders := sorted({str(path.parent) for path in outermost})) > 1:
+        raise InputError(f"There are data sets in several folders: {listed(folders)}. Name one.")
+    return outermost
+
+
+def _matches(pattern: str, name: str) -> bool:
+    return bool(re.fullmatch(pattern, name, re.IGNORECASE))

@@ -1,0 +1,92 @@
+"""Labels as users hold them, brought to one discrete value an item."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.errors import InputError
+
+MAX_LABEL_LENGTH = 1000  # every label is stored at the width of the longest
+
+
+def text_labels(texts: Sequence[str]) -> Numbers | None:
+    """Labels or groups as an array of strings, or None if all are blank."""
+    longest = max(texts, key=len, default="")
+    if len(longest) > MAX_LABEL_LENGTH:
+        raise InputError(
+            f"The label {longest[:40]!r}... has {len(longest):,} characters, and the limit is "
+            f"{MAX_LABEL_LENGTH:,}. A label is the name of a class: choose another column."
+        )
+    return np.array(texts, dtype=str) if longest else None
+
+
+def unless_blank(labels: Numbers | None) -> Numbers | None:
+    """None in place of labels or groups that are all blank."""
+    return None if labels is None or (labels.dtype.kind == "U" and (labels == "").all()) else labels
+
+
+def named_labels(indices: Numbers, names: Sequence[str]) -> Numbers | None:
+    """Class numbers as class names. The number -1 is unlabelled."""
+    if (wrong := np.flatnonzero((indices < -1) | (indices >= len(names)))).size:
+        raise InputError(
+            f"Row {wrong[0]} (counting from 0) has the label {indices[wrong[0]]}, but only {len(names)} "
+            "classes are named. The file is damaged, or the names belong to other data."
+        )
+    table = text_labels([*names, ""])
+    return None if table is None else unless_blank(table[indices])
+
+
+def array_labels(y: Any, count: int) -> Numbers | None:
+    """The (N,) labels of `count` rows. Numbers keep their dtype; among strings, None and NaN are blank."""
+    labels = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
+    if labels.ndim not in (1, 2) or len(labels) != count:
+        raise InputError(
+            f"There are {count:,} rows, but their labels have shape {labels.shape}. Give one label a row."
+        )
+    if labels.dtype.kind in "OST":
+        labels = _from_objects(labels.ravel().tolist()).reshape(labels.shape)
+    if labels.ndim == 2:
+        labels = labels[:, 0] if labels.shape[1] == 1 else _from_one_hot(labels)
+    if labels.dtype.kind == "U":
+        return unless_blank(np.array(labels))
+    if labels.dtype.kind not in "biuf":
+        raise InputError(f"The labels have dtype {labels.dtype}. Give whole numbers or strings.")
+    if labels.dtype.kind == "f":
+        with np.errstate(invalid="ignore"):
+            wrong = np.flatnonzero(~np.isfinite(labels) | (labels != np.round(labels)))
+        if wrong.size:
+            raise InputError(
+                f"The label of row {wrong[0]} (counting from 0) is {labels[wrong[0]]}. Labels name classes: "
+                'give whole numbers, or strings with "" for an unlabelled row.'
+            )
+    return np.array(labels)
+
+
+def _from_objects(values: list[Any]) -> Numbers:
+    if all(isinstance(value, Real | np.bool_) for value in values):
+        return np.array(values)
+
+    def text(value: Any) -> str:
+        if isinstance(value, bytes):
+            return value.decode(errors="backslashreplace")
+        if isinstance(value, list | tuple | set | dict | np.ndarray):
+            raise InputError(f"One label is {value!r}. Give each row one label: a whole number or a string.")
+        missing = not isinstance(value, str) and str(value) in ("None", "nan", "<NA>")
+        return "" if missing else str(value)
+
+    labels = text_labels([text(value) for value in values])
+    return np.full(len(values), "") if labels is None else labels
+
+
+def _from_one_hot(labels: Numbers) -> Numbers:
+    one_hot = ((labels == 1).sum(axis=1) == 1) & ((labels != 0).sum(axis=1) == 1)
+    if not one_hot.all():
+        raise InputError(
+            f"The labels have shape {labels.shape}, and row {np.argmin(one_hot)} (counting from 0) is not "
+            "one-hot. Give each row exactly one class."
+        )
+    indices: Numbers = labels.argmax(axis=1)
+    return indices

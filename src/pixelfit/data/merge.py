@@ -1,0 +1,158 @@
+"""Several sources as one."""
+
+import hashlib
+import os
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import numpy as np
+
+from pixelfit.data.columns import align_columns
+from pixelfit.data.dataset import Dataset, Part
+from pixelfit.data.labels import unless_blank
+from pixelfit.data.lazy import RowNumbers, SpooledImages
+from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.errors import InputError
+
+
+def merge(datasets: Sequence[Dataset]) -> Dataset:
+    """The items of all, each once, with its latest label. What any source holds out stays held out."""
+    if len(datasets) == 1:
+        return datasets[0]
+    sides = [
+        (part, side) for d in datasets for side, part in enumerate((d.train, d.test)) if part is not None
+    ]
+    parts = matched([part for part, _ in sides])
+    whole = concatenate(parts)
+    side_of = np.repeat([side for _, side in sides], [len(part) for part in parts])
+    kept = np.ones(len(whole), bool)
+    for first, again in _repeats(parts):
+        kept[again] = False
+        side_of[first] |= side_of[again]
+        for values in (whole.labels, whole.groups):
+            if values is not None and values[again] != "":
+                values[first] = values[again]
+
+    def gather(side: int) -> Part:
+        skipped = dict.fromkeys(entry for part, its in sides if its == side for entry in part.skipped)
+        return replace(subset(whole, kept & (side_of == side)), skipped=tuple(skipped))
+
+    train, test = gather(0), gather(1)
+    if not len(train):
+        raise InputError("Every item is in the test part of one of the sources, so none is left to train on.")
+    return Dataset(train, test if len(test) else None)
+
+
+def subset(part: Part, chosen: Numbers) -> Part:
+    """The items where the (N,) mask `chosen` is true, as a part in their own right."""
+    rows = part.take(np.flatnonzero(chosen))
+    return replace(rows, labels=unless_blank(rows.labels), groups=unless_blank(rows.groups))
+
+
+def matched(parts: Sequence[Part]) -> list[Part]:
+    """`parts` with their columns in one order and their labels of one type. Unlike inputs are refused."""
+    columns = next((part.columns for part in parts if part.columns), None)
+    parts = [align_columns(part, columns) for part in parts]
+    for part in parts:
+        if _kind(part) != _kind(parts[0]):
+            raise InputError(
+                f"One source or part holds {_kind(parts[0])} and another holds {_kind(part)}. "
+                "Only data of one kind can be used together."
+            )
+    if len({part.labels.dtype.kind for part in parts if part.labels is not None}) > 1:
+        return [
+            replace(part, labels=_whole_numbers(part.labels)) for part in parts
+        ]  # 1 and 1.0 are one class
+    return parts
+
+
+def concatenate(parts: Sequence[Part]) -> Part:
+    """`matched` parts, end to end. Row numbers run on from one to the next."""
+    if len(parts) == 1:
+        return parts[0]
+    items: Sequence[str] = RowNumbers(range(sum(map(len, parts))))
+    if not all(isinstance(part.items, RowNumbers) for part in parts):
+        names = ((None if isinstance(p.items, RowNumbers) else item for item in p.items) for p in parts)
+        items = [str(row) if name is None else name for row, name in enumerate(chain.from_iterable(names))]
+
+    def joined(name: str) -> Any:
+        values = [getattr(part, name) for part in parts]
+        return None if any(value is None for value in values) else np.concatenate(values)
+
+    def padded(name: str) -> Any:
+        values = [getattr(part, name) for part in parts]
+        if all(value is None for value in values):
+            return None
+        return np.concatenate(
+            [np.full(len(p), "") if v is None else v for p, v in zip(parts, values, strict=True)]
+        )
+
+    return replace(
+        parts[0],
+        items=items,
+        inputs=joined("inputs") if isinstance(parts[0].inputs, np.ndarray) else _chained(parts),
+        labels=padded("labels"),
+        groups=padded("groups"),
+        skipped=tuple(entry for part in parts for entry in part.skipped),
+        thumbnails=joined("thumbnails"),
+        taken=joined("taken"),
+    )
+
+
+def file_identity(path: str | Path) -> Hashable:
+    """The same for every spelling of one file, whatever its links and its letters' case."""
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except (OSError, ValueError):
+        return os.fspath(path)
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.normcase(os.path.realpath(path))
+
+
+def _chained(parts: Sequence[Part]) -> Sequence[Any]:
+    if any(isinstance(part.inputs, SpooledImages) for part in parts):
+        return SpooledImages([key for part in parts for key in getattr(part.inputs, "keys", part.inputs)])
+    return [source for part in parts for source in part.inputs]
+
+
+def _repeats(parts: Sequence[Part]) -> list[tuple[int, int]]:
+    """For each row that repeats an item of an earlier part, the first row of that item and its own."""
+    earlier: dict[Hashable, list[int]] = {}
+    pairs, start = [], 0
+    for part in parts:
+        identities = list(enumerate(_identities(part), start))
+        pairs += [(first, row) for row, key in identities for first in earlier.get(key, ())]
+        for row, key in [(row, key) for row, key in identities if key is not None and key not in earlier]:
+            earlier.setdefault(key, []).append(row)
+        start += len(part)
+    return pairs
+
+
+def _identities(part: Part) -> list[Hashable | None]:
+    if not isinstance(part.inputs, np.ndarray):
+        sources = getattr(part.inputs, "keys", part.inputs)
+        return [file_identity(source) if isinstance(source, Path) else None for source in sources]
+    if isinstance(part.items, RowNumbers):
+        return []
+    # An embedded file may since have moved, so it is known by its name and its features.
+    return [
+        (PureWindowsPath(item).name, hashlib.sha256(row.tobytes()).digest())
+        for item, row in zip(part.items, part.inputs, strict=True)
+    ]
+
+
+def _kind(part: Part) -> str:
+    inputs = part.inputs
+    if not isinstance(inputs, np.ndarray):
+        return "image files"
+    if inputs.ndim > 2:
+        values = "float" if inputs.dtype.kind == "f" else "integer"
+        return f"{values} arrays of {'×'.join(map(str, inputs.shape[1:]))} images"
+    made_by = f" made by {sorted(part.extractor.items())}" if part.extractor else ""
+    return f"vectors of {inputs.shape[1]:,} values{made_by}"
+
+
+def _whole_numbers(labels: Numbers | None) -> Numbers | None:
+    return labels if labels is None or labels.dtype.kind == "U" else labels.astype(np.int64)

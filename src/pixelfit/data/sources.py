@@ -1,0 +1,98 @@
+"""Whatever a caller gives as data, as a `Dataset` to learn from or a `Part` to predict."""
+
+import os
+from collections.abc import Iterator
+from numbers import Real
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from pixelfit.data.arrays import array_part, is_one_image
+from pixelfit.data.dataset import Dataset, Part, Request
+from pixelfit.data.formats import read_path
+from pixelfit.data.merge import concatenate, matched, merge
+from pixelfit.data.splits import assemble
+from pixelfit.runtime.errors import InputError
+from pixelfit.runtime.progress import show_progress
+
+# A path, an array, a data frame, an (X, y) tuple, a Dataset, or a list of these.
+Source: TypeAlias = Any
+
+
+def read_dataset(data: Source, *, label_column: str | None = None, progress: bool = True) -> Dataset:
+    """Read labelled or unlabelled data, with its test part if it sets one aside.
+
+    `data` is a path, an array, `(X, y)`, `(X, y, groups)`, a `Dataset`, or a list of these to merge, in
+    which a later label overrides an earlier one. `X` is an array, a data frame, or a list of images or
+    their paths. `label_column` names the labels of a table that is ambiguous.
+    """
+    with show_progress(progress):
+        return _read(data, Request(None if label_column is None else str(label_column)))
+
+
+def read_inputs(inputs: Source, *, label_column: str | None = None) -> Part:
+    """Read what is to be predicted, in the order given: images, rows, or any data set's test part."""
+    request = Request(None if label_column is None else str(label_column), predicting=True)
+    if is_one_image(inputs) or isinstance(inputs, bytes):
+        return array_part([inputs])
+    if _holds_paths(inputs):
+        inputs = list(inputs)
+    if _is_one_row(inputs):
+        inputs = [inputs]
+    if not isinstance(inputs, list | tuple) or _is_labelled(inputs):
+        dataset = _read(inputs, request)
+        return dataset.train if dataset.test is None else dataset.test
+    if any(
+        _is_path(one) or isinstance(one, Dataset | Part) or getattr(one, "ndim", 0) == 4 for one in inputs
+    ):
+        return concatenate(matched([read_inputs(one, label_column=label_column) for one in inputs]))
+    return array_part(inputs)
+
+
+def _read(data: Source, request: Request) -> Dataset:
+    if isinstance(data, Dataset):
+        return data
+    if isinstance(data, Part):
+        return Dataset(data)
+    if _is_path(data):
+        if not os.fspath(data):
+            raise InputError("The path is empty. Name a folder or a file.")
+        return read_path(Path(os.path.expanduser(data)), request)  # noqa: PTH111
+    if _is_labelled(data):
+        if len(data) == 2 and all(map(_is_labelled, data)):  # as Keras gives its data sets
+            return assemble({"train": array_part(*data[0]), "test": array_part(*data[1])})
+        return Dataset(array_part(*data))
+    if isinstance(data, list | tuple):
+        if any(_is_path(one) or isinstance(one, Dataset | Part) or _is_labelled(one) for one in data):
+            return merge([_read(one, request) for one in data])
+        if len(data) == 2 and getattr(data[0], "ndim", 0) > 1 and getattr(data[1], "ndim", 1) == 1:
+            raise InputError("A list holds several sources. Give rows and their labels as a tuple: (X, y).")
+        if data and {getattr(one, "ndim", 0) for one in data} in ({2}, {4}):
+            return merge([_read(one, request) for one in data])
+    if request.label_column is not None and request.label_column in getattr(data, "columns", ()):
+        return Dataset(array_part(data.drop(columns=[request.label_column]), data[request.label_column]))
+    return Dataset(array_part(data))
+
+
+def _is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)
+
+
+def _is_one_row(value: Any) -> bool:
+    if isinstance(value, list):
+        return bool(value) and isinstance(value[0], Real)
+    return getattr(value, "ndim", 0) == 1 and getattr(value.dtype, "kind", "f") != "O"
+
+
+def _holds_paths(value: Any) -> bool:
+    """Whether `value` is paths in something other than a list, as `glob` and data frames give them."""
+    if getattr(value, "ndim", 0) == 1:
+        return all(map(_is_path, value))
+    return isinstance(value, Iterator)
+
+
+def _is_labelled(value: Any) -> bool:
+    """Whether `value` is (X, y) or (X, y, groups), rather than two or three sources or images."""
+    if not (isinstance(value, tuple) and len(value) in (2, 3)):
+        return False
+    X, y = value[:2]
+    return not (_is_path(X) or isinstance(X, Dataset | Part | Real) or is_one_image(y))

@@ -1,0 +1,48 @@
+"""Which of a source's named splits train, and which are held out."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from pixelfit.data.dataset import Dataset, Part
+from pixelfit.data.merge import concatenate, matched, subset
+
+_SPLIT = re.compile(
+    r"(?:seg_)?(?:(?P<train>train(?:ing)?)|(?P<test>test(?:ing)?|t10k)|(?P<val>val|valid|validation|dev))"
+    r"(?:[_ -]?(?:set|data|images|imgs))?",
+    re.IGNORECASE,
+)
+
+
+@lru_cache(maxsize=256)
+def role_of(name: str) -> str | None:
+    """What the name of a split means: "train", "val" or "test". None for any other name."""
+    match = _SPLIT.fullmatch(name)
+    return match.lastgroup if match else None
+
+
+def role_in_name(name: str) -> str | None:
+    """The role of the first word of `name` that has one, as in x_test or train-00000-of-00002."""
+    return next(filter(None, map(role_of, re.split(r"[_\-./ ]", name))), None)
+
+
+def assemble(parts: Mapping[str, Part]) -> Dataset:
+    """The parts, by role, as a data set. Validation is held out only where there is no test part."""
+    *pool, last = (parts[role] for role in ("train", "val", "test") if role in parts)
+    if not pool:
+        return Dataset(last)
+    *pool, last = matched([*pool, last])
+    return Dataset(concatenate(pool), last)
+
+
+def split_rows(part: Part, roles: Sequence[str] | None) -> Dataset:
+    """`part` divided by the role of each of its rows."""
+    if roles is None:
+        return Dataset(part)
+    each, present = np.array(roles), set(roles)
+    whole = replace(part, skipped=())
+    dataset = assemble({role: subset(whole, each == role) for role in present})
+    return replace(dataset, train=replace(dataset.train, skipped=part.skipped))
