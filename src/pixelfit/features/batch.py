@@ -86,10 +86,10 @@ class _Picture:
         source = self._prepared(extractor)
         if isinstance(source, np.ndarray):
             return key_of(setting, source.shape, hashlib.sha256(source.tobytes()).hexdigest())
-        if self._digest is None:
-            with suppress(OSError):
-                is_file = isinstance(source, Path)
-                self._digest = hash_file(source) if is_file else hashlib.sha256(source).hexdigest()
+        with suppress(OSError):
+            self._digest = self._digest or (
+                hash_file(source) if isinstance(source, Path) else hashlib.sha256(source).hexdigest()
+            )
         return self._digest and key_of(setting, self._digest)
 
     def read(self, extractor: ImageExtractor) -> tuple[Numbers, Numbers, float]:

@@ -59,7 +59,7 @@ def shelf(kind: str) -> Shelf:
 
 def key_of(*settings: object) -> str:
     """The key for anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:40]
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
 
 
 def stamp(path: Path) -> tuple[int, ...]:

@@ -1,15 +1,26 @@
 """From what `--features` says and what the training images are, to extractors."""
 
+import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pixelfit.data.dataset import Part
-from pixelfit.features.description import restore_extractor
+from pixelfit.features import dinov2
+from pixelfit.features.backbone import TOKEN_POOLS
+from pixelfit.features.description import parse_description
+from pixelfit.features.encoder import open_encoder
 from pixelfit.features.extractor import Extractor, Hog, Pixels, Vectors
 from pixelfit.features.framing import Framing
-from pixelfit.features.survey import survey
+from pixelfit.features.survey import Survey, survey
+from pixelfit.runtime.arrays import check_device
+from pixelfit.runtime.errors import InputError, check_choice
+
+# Extractors without weights, and the side to which each brings images that are large or of mixed sizes.
+PLAIN: dict[str, tuple[type[Pixels | Hog], int]] = {"pixels": (Pixels, 32), "hog": (Hog, 64)}
+ONNX_FILE = re.compile(r"(?P<path>.+?\.onnx)(:(?P<output>.+))?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -18,17 +29,98 @@ class FeatureOptions:
 
     precision: str = "int8"
     crop: str = "whole"
-    pool: str | None = None
+    pool: str | None = None  # None is the most accurate one
     device: str = "cpu"
 
+    def __post_init__(self) -> None:
+        check_choice("precision", self.precision, dinov2.PRECISIONS)
+        check_choice("crop", self.crop, ("whole", "center"))
+        if self.pool is not None:
+            check_choice("pool", self.pool, TOKEN_POOLS)
 
-def choose_extractors(features: str, part: Part, options: FeatureOptions) -> list[Extractor]:
-    if isinstance(part.inputs, np.ndarray) and part.inputs.ndim == 2:
-        return [restore_extractor(part.extractor) if part.extractor else Vectors(part.inputs.shape[1])]
-    seen = survey(part.inputs)
-    out: list[Any] = []
-    for name in ("pixels,hog" if features == "auto" else features).split(","):
-        kind, side = {"pixels": (Pixels, 32), "hog": (Hog, 64)}[name]
-        framing = Framing(*(seen.size or (side, side)), seen.channels)
-        out.append(kind(framing=framing, value_range=seen.value_range, white_level=seen.white_level))
-    return out
+
+DEFAULTS = FeatureOptions()
+
+
+def choose_extractors(
+    features: str, part: Part, options: FeatureOptions = DEFAULTS, defaults: FeatureOptions = DEFAULTS
+) -> list[Extractor]:
+    """The extractors that `features` names, fitted to the size and depth of the images in `part`.
+
+    An option that differs from `defaults` was asked for, and is refused if no extractor can honour it.
+    """
+    check_device(options.device)
+    asked = [key for key in ("precision", "crop", "pool") if getattr(options, key) != getattr(defaults, key)]
+    if isinstance(part.inputs, np.ndarray) and part.inputs.ndim <= 2:
+        extractors = [_already_extracted(features, part, part.inputs.shape, options.device)]
+    else:
+        seen = survey(part.inputs)
+        names = [name for given in _split(features) for name in _automatic(given, seen)]
+        extractors = [_open(name, seen, options) for name in dict.fromkeys(names)]
+    labels = [extractor.name for extractor in extractors]
+    if len(set(labels)) < len(labels):
+        raise InputError(f"Two of these features have one name: {', '.join(labels)}. Rename or drop one.")
+    for key in asked:
+        if not any(_settings(extractor).get(key) == getattr(options, key) for extractor in extractors):
+            raise InputError(
+                f"--{key} {getattr(options, key)} cannot apply to {' or '.join(labels)}. Leave it out, or "
+                f"give images and --features {dinov2.NAME}."
+            )
+    return extractors
+
+
+def _split(features: str) -> list[str]:
+    """A path may have commas in it."""
+    match = ONNX_FILE.fullmatch(features)
+    is_one_path = "," in features and Path(match["path"] if match else features).exists()
+    return [features] if is_one_path else [name.strip() for name in features.split(",")]
+
+
+def _automatic(name: str, seen: Survey) -> list[str]:
+    return [name] if name != "auto" else list(PLAIN) if seen.small else [dinov2.NAME]
+
+
+def _open(name: str, seen: Survey, options: FeatureOptions) -> Extractor:
+    levels: dict[str, Any] = {"value_range": seen.value_range, "white_level": seen.white_level}
+    if name in PLAIN:
+        kind, side = PLAIN[name]
+        return kind(framing=Framing(*(seen.size or (side, side)), seen.channels), **levels)
+    shared: dict[str, Any] = levels | {"crop": options.crop, "pool": options.pool, "device": options.device}
+    if name == dinov2.NAME:
+        return dinov2.open_dinov2(None, options.precision, **shared)
+    if name and (folder := Path(name).expanduser()).is_dir():
+        return _checked(dinov2.open_dinov2(folder, options.precision, **shared))
+    if match := ONNX_FILE.fullmatch(name):
+        return _checked(open_encoder(Path(match["path"]).expanduser(), match["output"], **shared))
+    raise InputError(
+        f"features is {name!r}. Choose from auto, pixels, hog, {dinov2.NAME}, a folder of DINOv2 weights, "
+        "FILE.onnx and FILE.onnx:OUTPUT, or give several with commas between."
+    )
+
+
+def _checked(extractor: Extractor) -> Extractor:
+    """Settings from a user's files pass, before the work starts, the checks that a saved model must."""
+    parse_description(extractor.describe())
+    return extractor
+
+
+def _already_extracted(features: str, part: Part, shape: tuple[int, ...], device: str) -> Extractor:
+    if len(shape) < 2 or shape[1] == 0:
+        raise InputError(f"The array has shape {shape}. Give (N, D) vectors, or images.")
+    extractor = parse_description(part.extractor, device) if part.extractor else Vectors(shape[1])
+    match = ONNX_FILE.fullmatch(features)
+    named = Path(match["path"]).name + features[match.end("path") :] if match else Path(features).name
+    if features != "auto" and named != extractor.name and features != extractor.describe().get("path"):
+        made = f" made by {extractor.name}" if part.extractor else ""
+        raise InputError(
+            f"--features {features} needs images, but the data holds vectors{made}. Leave the option out, "
+            "or give the images: files, or an (N, H, W) or (N, H, W, 3) array."
+        )
+    return extractor
+
+
+def _settings(extractor: Extractor) -> dict[str, Any]:
+    description = extractor.describe()
+    if "pool" not in description:
+        return {}
+    return description | {"crop": "center" if description["framing"]["shorter"] else "whole"}

@@ -91,8 +91,8 @@ def _from_vectors(part: Part, array: Numbers, extractor: Extractor) -> Part:
         if differing := [key for key in ours if ours[key] != theirs.get(key)]:
             key = differing[0]
             raise InputError(
-                f"These vectors were made by {made_by.get('name')} with {key} {theirs.get(key)}, but the model "
-                f"takes {extractor.name} with {key} {ours[key]}. Give it the images themselves."
+                f"These vectors were made by {made_by.get('name')} with {key} {theirs.get(key)}, but the "
+                f"model takes {extractor.name} with {key} {ours[key]}. Give it the images themselves."
             )
     rows = as_rows(array)
     if rows.shape[1] != extractor.n_features:

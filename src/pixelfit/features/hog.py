@@ -69,7 +69,7 @@ def _describe(images: Numbers, tops: Numbers, lefts: Numbers, bins: Numbers, fea
                     above, below = (y - 1, y + 1) if 0 < y < height - 1 else (y, y)
                     for x in range(lefts[column], lefts[column + 1]):
                         before, after = (x - 1, x + 1) if 0 < x < width - 1 else (x, x)
-                        strongest, down, right = 0, 0, 0
+                        strongest = down = right = np.int64(0)
                         for c in range(channels):
                             dy = np.int64(image[below, x, c]) - np.int64(image[above, x, c])
                             dx = np.int64(image[y, after, c]) - np.int64(image[y, before, c])

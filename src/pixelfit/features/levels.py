@@ -31,8 +31,9 @@ def fit_range(stacks: Sequence[Numbers]) -> Range:
         return 0.0, float(fitting_white(np.array([int(high)])))  # as a 16-bit file would be read
     if known := _convention(low, high):
         return known
+    spread = stacks[0] if len(stacks) == 1 else stacks
     step = -(-sum(stack.size for stack in stacks) // SAMPLE_VALUES)
-    sample = np.concatenate([stack[::step] for stack in stacks[:: step if len(stacks) > 1 else 1]], axis=None)
+    sample = np.concatenate(list(spread[::step]), axis=None)
     black, white = map(float, np.quantile(sample.astype(np.float64), [OUTLIERS, 1 - OUTLIERS]))
     if black == white:
         black, white = low, high

@@ -1,8 +1,11 @@
 """The only import of ONNX Runtime, whose official builds send telemetry unless told not to beforehand."""
 
 import os
+from functools import cache
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from pixelfit.runtime.errors import InputError
 
@@ -12,16 +15,16 @@ import onnxruntime
 
 onnxruntime.disable_telemetry_events()
 
+_CPU = ["CPUExecutionProvider"]
+
 
 def open_session(graph: bytes | Path, device: str = "cpu", threads: int = 1) -> Any:
     """A session whose int8 products are exact on every CPU. Several threads may run it at once."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.log_severity_level = 4  # failures are raised; they need not be logged as well
-    # Without this, uint8 × int8 products saturate, silently, on AVX2 without VNNI.
-    options.add_session_config_entry("session.x64quantprecision", "1")
+    options = _options(threads)
+    if int8_saturates():  # the cure halves the speed of int8 on CPUs that do not need it
+        options.add_session_config_entry("session.x64quantprecision", "1")
     if not device.startswith("cuda"):
-        return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(graph, options, providers=_CPU)
     cuda = "CUDAExecutionProvider"
     if cuda in onnxruntime.get_available_providers():
         settings = {"device_id": device.partition(":")[2] or "0", "use_tf32": "0"}
@@ -33,3 +36,28 @@ def open_session(graph: bytes | Path, device: str = "cpu", threads: int = 1) -> 
         f"Device {device} was asked for, but ONNX Runtime cannot use CUDA here. "
         "Replace the onnxruntime package with onnxruntime-gpu, or use the device cpu."
     )
+
+
+@cache
+def int8_saturates() -> bool:
+    """Whether uint8 × int8 products come out wrong here, silently, as they do on AVX2 without VNNI."""
+    from onnx import TensorProto, helper, numpy_helper
+
+    a, b = np.full((16, 64), 255, np.uint8), np.full((64, 64), 127, np.int8)
+    graph = helper.make_graph(
+        [helper.make_node("MatMulInteger", ["a", "b"], ["c"])],
+        "product",
+        [helper.make_tensor_value_info("a", TensorProto.UINT8, a.shape)],
+        [helper.make_tensor_value_info("c", TensorProto.INT32, None)],
+        [numpy_helper.from_array(b, "b")],
+    )
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=7)
+    session = onnxruntime.InferenceSession(model.SerializeToString(), _options(1), providers=_CPU)
+    return not np.array_equal(session.run(None, {"a": a})[0], a.astype(np.int32) @ b)
+
+
+def _options(threads: int) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4  # failures are raised; they need not be logged as well
+    return options

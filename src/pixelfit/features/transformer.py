@@ -1,0 +1,97 @@
+"""DINOv2's vision transformer as an ONNX graph, straight from its weights."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from pixelfit.features.graph import Graph, port
+from pixelfit.runtime.arrays import Numbers
+
+TINY = np.float32(1e-12)  # keeps a scale positive where the weights are all zero
+
+
+@dataclass(frozen=True)
+class Transformer:
+    """Weights, under the names that transformers gives them, and how to run them."""
+
+    weights: Mapping[str, Numbers]
+    heads: int
+    epsilon: float
+    int8: bool
+
+    def graph(self, height: int, width: int) -> bytes:
+        """A model from one normalised (1, 3, H, W) image to its (1, 1 + patches, D) tokens.
+
+        An int8 product takes one scale for all its input, so with two images in a call the features of
+        each would depend on the other.
+        """
+        g = Graph("dinov2/")
+        x = self._tokens(g, "pixel_values", height, width)
+        for layer in range(sum(name.endswith(".norm1.weight") for name in self.weights)):
+            x = g("Add", x, self._attention(g, x, f"encoder.layer.{layer}"))
+            x = g("Add", x, self._mlp(g, x, f"encoder.layer.{layer}"))
+        gain, shift = self._pair("layernorm")
+        x = g("LayerNormalization", x, gain, shift, epsilon=self.epsilon)
+        source = port("pixel_values", np.float32, [1, 3, height, width])
+        tokens = port("last_hidden_state", np.float32, [1, "tokens", len(gain)])
+        graph: bytes = g.finish(source, x, tokens).SerializeToString()
+        return graph
+
+    def _tokens(self, g: Graph, image: str, height: int, width: int) -> str:
+        """The class token and each patch's, with their positions added."""
+        w, b = self._pair("embeddings.patch_embeddings.projection")
+        depth, patch = len(w), w.shape[-1]
+        rows, columns = height // patch, width // patch
+        patches = g("Reshape", image, [3, rows, patch, columns, patch])
+        patches = g("Reshape", g("Transpose", patches, perm=[1, 3, 0, 2, 4]), [1, rows * columns, -1])
+
+        positions = self.weights["embeddings.position_embeddings"][0]
+        side = math.isqrt(len(positions) - 1)
+        grid = positions[1:].T.reshape(1, depth, side, side)
+        grid = g("Resize", grid, "", "", [1, depth, rows, columns], mode="cubic")  # torch's bicubic
+        grid = g("Transpose", g("Reshape", grid, [1, depth, -1]), perm=[0, 2, 1])
+
+        x = g("Add", g("MatMul", patches, w.reshape(depth, -1).T), g("Add", grid, b))
+        return g("Concat", self.weights["embeddings.cls_token"] + positions[0], x, axis=1)
+
+    def _attention(self, g: Graph, x: str, layer: str) -> str:
+        names = [f"{layer}.attention.attention.{role}" for role in ("query", "key", "value")]
+        mixed = g(
+            "com.microsoft.MultiHeadAttention",
+            *self._normalise_and_project(g, x, f"{layer}.norm1", names),
+            num_heads=self.heads,
+        )
+        return self._scaled(g, mixed, f"{layer}.attention.output.dense", f"{layer}.layer_scale1")
+
+    def _mlp(self, g: Graph, x: str, layer: str) -> str:
+        (hidden,) = self._normalise_and_project(g, x, f"{layer}.norm2", [f"{layer}.mlp.fc1"])
+        return self._scaled(g, g("com.microsoft.Gelu", hidden), f"{layer}.mlp.fc2", f"{layer}.layer_scale2")
+
+    def _normalise_and_project(self, g: Graph, x: str, norm: str, names: list[str]) -> list[str]:
+        """A layer norm and the affine layers that read it.
+
+        A channel's scale can sit in the norm's gain or in the weights. Split evenly, as in SmoothQuant,
+        no channel takes up the whole int8 range on either side.
+        """
+        gain, shift = self._pair(norm)
+        layers = [self._pair(name) for name in names]
+        reach = np.linalg.norm(np.concatenate([w for w, _ in layers]), axis=0)
+        share = np.sqrt((np.abs(gain) + TINY) / (reach + TINY))
+        x = g("LayerNormalization", x, gain / share, epsilon=self.epsilon)
+        return [self._affine(g, x, w * share, b + (w * shift).sum(axis=1)) for w, b in layers]
+
+    def _scaled(self, g: Graph, x: str, name: str, layer_scale: str) -> str:
+        (w, b), scale = self._pair(name), self.weights[f"{layer_scale}.lambda1"]
+        return self._affine(g, x, w * scale[:, None], b * scale)
+
+    def _affine(self, g: Graph, x: str, w: Numbers, b: Numbers) -> str:
+        """`x wᵀ + b`. In int8 each output has a scale of its own."""
+        if not self.int8:
+            return g("Add", g("MatMul", x, w.T), b)
+        step = np.maximum(np.abs(w).max(axis=1), TINY) / 127
+        return g("com.microsoft.DynamicQuantizeMatMul", x, np.rint(w.T / step).astype(np.int8), step, "", b)
+
+    def _pair(self, name: str) -> tuple[Numbers, Numbers]:
+        return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
