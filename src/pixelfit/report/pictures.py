@@ -1,0 +1,111 @@
+"""Items and weights as small pictures, written into the page itself."""
+
+import base64
+import io
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from pixelfit.classifiers.stack import AffineStack
+from pixelfit.data.dataset import Part
+from pixelfit.data.image import UnreadableImage, decode
+from pixelfit.features.extraction import as_stack
+from pixelfit.features.framing import Framing, thumbnail
+from pixelfit.features.levels import BYTES, Range, range_of, to_bytes
+from pixelfit.model import Model
+from pixelfit.runtime.arrays import Numbers
+
+SIDE = 144  # pure noise of this size is a 13 kB JPEG, which keeps a full page under 3 MB
+LOSSLESS_PIXELS = 32 * 32  # up to here a PNG is at most 3 kB
+# Mean grey levels between a file and its thumbnail. Reduced decoding costs about 2; another photo, over 20.
+SAME_PICTURE = 8
+WEIGHT_CLASSES = 100
+WEIGHT_OUTLIERS = 0.005  # the share of a class's weights that may saturate, so that the rest show
+
+
+class Picture(NamedTuple):
+    uri: str
+    blocky: bool  # smaller than its place on the page, so drawn as sharp pixels
+
+
+@dataclass(frozen=True, eq=False)
+class Album:
+    """The best picture that is still to be had of each item."""
+
+    source: Part
+    rows: Part
+    features: dict[str, Any]  # the description of what made the rows
+    _made: dict[int, Picture | None] = field(default_factory=dict)
+
+    def picture(self, row: int) -> Picture | None:
+        """None for a vector that was never an image."""
+        if row not in self._made:
+            image = self._original(row) or self._remembered(row)
+            self._made[row] = image and _picture(image)
+        return self._made[row]
+
+    def _original(self, row: int) -> Image.Image | None:
+        inputs, thumbnails = self.source.inputs, self.rows.thumbnails
+        if thumbnails is None:
+            return None
+        if isinstance(inputs, np.ndarray) and inputs.ndim > 2:
+            return _image(to_bytes(as_stack(inputs)[row], self._levels))
+        source = Path(self.source.items[row]) if isinstance(inputs, np.ndarray) else inputs[row]
+        with suppress(UnreadableImage):
+            image = decode(source, at_least=SIDE, white_level=self.features.get("white_level")).image
+            # By now the path may lead to another picture, which is not the model's to show.
+            if np.abs(thumbnail(image)[0] - thumbnails[row].astype(int)).mean() <= SAME_PICTURE:
+                return image
+        return None
+
+    def _remembered(self, row: int) -> Image.Image | None:
+        if shape := pixel_shape(self.features):
+            values = np.asarray(self.rows.inputs[row])
+            return _image(to_bytes(values.reshape(shape), BYTES))
+        return None if self.rows.thumbnails is None else _image(self.rows.thumbnails[row])
+
+    @cached_property
+    def _levels(self) -> Range:
+        return range_of(np.asarray(self.source.inputs), tuple(self.features.get("value_range", BYTES)))
+
+
+def pixel_shape(features: dict[str, Any]) -> tuple[int, int, int] | None:
+    """The (H, W, C) of the picture that each row is, if the features are pixels."""
+    return Framing(**features["framing"]).shape if features["kind"] == "pixels" else None
+
+
+def weight_pictures(model: Model) -> list[tuple[str, Picture]]:
+    """Each class's weights, for a linear model on pixels. Mid-grey is zero."""
+    classifier, shape = model.classifier, pixel_shape(model.features)
+    if not (shape and isinstance(classifier, AffineStack) and len(classifier.weights) == 1):
+        return []
+    # Adding one image to every class's weights changes no answer, so their mean is taken out.
+    weights = classifier.weights[0][:, :WEIGHT_CLASSES] - classifier.weights[0].mean(axis=1, keepdims=True)
+    pictures = []
+    for name, column in zip(model.class_names, weights.T, strict=False):
+        limit = float(np.quantile(np.abs(column), 1 - WEIGHT_OUTLIERS) or np.abs(column).max() or 1)
+        pictures.append((name, _picture(_image(to_bytes(column.reshape(shape), (-limit, limit))))))
+    return pictures
+
+
+def data_uri(image: Image.Image, kind: str = "png") -> str:
+    file = io.BytesIO()
+    image.save(file, kind)
+    return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def _image(pixels: Numbers) -> Image.Image:
+    """From (H, W, C) uint8."""
+    return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+
+
+def _picture(image: Image.Image) -> Picture:
+    image.thumbnail((SIDE, SIDE))
+    image.info.clear()  # a file's comments and profiles stay out of a page that may be shared
+    kind = "png" if image.width * image.height <= LOSSLESS_PIXELS else "jpeg"
+    return Picture(data_uri(image, kind), 2 * max(image.size) < SIDE)

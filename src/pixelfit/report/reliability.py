@@ -1,0 +1,62 @@
+"""Whether confidence comes true, and what a cut-off on it buys."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from pixelfit.report.charts import Chart, Line, linear_axis
+from pixelfit.report.wording import percent
+from pixelfit.runtime.text import counted
+from pixelfit.selection.assessment import Assessment
+from pixelfit.selection.estimate import wilson
+
+CUT_OFFS = (0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
+MAX_BINS = 10
+ANSWERS_A_BIN = 30  # fewer would leave a bin's accuracy uncertain by over 17 points
+
+
+class CutOff(NamedTuple):
+    """The answers whose confidence is at least `confidence`."""
+
+    confidence: float
+    accepted: int
+    share: float
+    accuracy: float | None
+
+
+def cut_offs(answers: Assessment) -> list[CutOff]:
+    kept = [answers.right[answers.confidence >= confidence] for confidence in CUT_OFFS]
+    return [
+        CutOff(
+            confidence, len(right), len(right) / len(answers.y), float(right.mean()) if len(right) else None
+        )
+        for confidence, right in zip(CUT_OFFS, kept, strict=True)
+    ]
+
+
+def reliability_chart(parts: Mapping[str, Assessment]) -> Chart:
+    return Chart(
+        "Reliability",
+        "On the dashed line, confidence comes true exactly. Below it, the model is too sure. "
+        "A band is a 95% interval.",
+        linear_axis("confidence", 0, 1, ".0%", 0.01),
+        linear_axis("share right", 0, 1, ".0%", 0.01),
+        [_reliability(name, answers) for name, answers in parts.items()],
+        diagonal=True,
+    )
+
+
+def _reliability(name: str, answers: Assessment) -> Line:
+    """Bins of about equal size. Equal confidences share a bin."""
+    count = np.clip(len(answers.y) // ANSWERS_A_BIN, 1, MAX_BINS)
+    edges = np.quantile(answers.confidence, np.linspace(0, 1, count + 1)[1:-1])
+    bins = np.unique(np.searchsorted(edges, answers.confidence), return_inverse=True)[1]
+    sizes = np.bincount(bins)
+    stated, observed = np.bincount(bins, answers.confidence) / sizes, np.bincount(bins, answers.right) / sizes
+    low, high = np.transpose([wilson(share, size) for share, size in zip(observed, sizes, strict=True)])
+    tips = [
+        f"{counted(size, 'answer')}, {percent(sure)} sure on average: {percent(right)} right"
+        for size, sure, right in zip(sizes, stated, observed, strict=True)
+    ]
+    return Line(stated, observed, name, tips, (low, high))

@@ -1,0 +1,48 @@
+"""How names, shares and settings are written on the page."""
+
+from collections.abc import Mapping
+from pathlib import PurePath
+from typing import Any
+
+from pixelfit.runtime.text import printable
+
+# Longer text loses its middle. Together with the caps on every list, these bound the size of the page.
+NAME_LENGTH = 60
+PATH_LENGTH = 200
+SENTENCE_LENGTH = 1000
+
+FAMILY_NAMES = {"knn": "Nearest neighbours", "svm": "SVM", "softmax": "Softmax", "net": "Neural network"}
+
+
+def shortened(text: str, length: int = NAME_LENGTH) -> str:
+    """At most `length` printable characters. Both ends stay, since names often differ only at one."""
+    text = printable(text)
+    return text if len(text) <= length else f"{text[: (length - 1) // 2]}…{text[-(length // 2) :]}"
+
+
+def file_name(item: str) -> str:
+    """The last part of a path, or "row 7" for an array's row number."""
+    return f"row {item}" if item.isdecimal() else shortened(PurePath(item).name)
+
+
+def percent(share: float | None) -> str:
+    return "–" if share is None else f"{share:.1%}"
+
+
+def family_name(model: str) -> str:
+    return FAMILY_NAMES.get(model, model)
+
+
+def setting_name(name: str) -> str:
+    return "k" if name == "n_neighbors" else name
+
+
+def settings(params: Mapping[str, Any]) -> str:
+    """As in "k 5, metric cosine"."""
+    return ", ".join(f"{setting_name(name)}\xa0{_value(value)}" for name, value in params.items())
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, tuple):
+        return "×".join(map(_value, value))
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
