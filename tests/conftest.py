@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import settings
+from PIL import Image
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -43,3 +44,46 @@ def cifar(cifar_folder):
     """x_train (50000, 32, 32, 3), y_train, x_test (1000, 32, 32, 3) and y_test."""
     with np.load(cifar_folder / "cifar10.npz") as arrays:
         return dict(arrays)
+
+
+@pytest.fixture(scope="session")
+def write_photos():
+    """Writes distinct, smooth images into a folder for each class, each class with a tint of its own."""
+
+    def write(folder, classes=("cat", "dog", "owl"), count=10, side=24, seed=0):
+        random = np.random.default_rng(seed)
+        for index, name in enumerate(classes):
+            (folder / name).mkdir(parents=True, exist_ok=True)
+            for number in range(count):
+                coarse = random.integers(0, 130, (5, 5, 3)) + 120 * (np.arange(3) == index % 3)
+                image = Image.fromarray(coarse.astype(np.uint8)).resize((side, side))
+                image.save(folder / name / f"{index}-{number}.png")
+        return folder
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def blobs():
+    """Makes (X, y): Gaussian classes of the given sizes, `apart` deviations from the origin."""
+
+    def make(sizes=(40, 40, 40), width=12, apart=4.0, seed=0):
+        y = np.random.default_rng(seed).permutation(np.repeat(np.arange(len(sizes)), sizes))
+        X = np.random.default_rng(seed).normal(size=(len(y), width)) + apart * np.eye(width)[y]
+        return X.astype(np.float32), y
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def command():
+    """Runs `pixelfit` in a process of its own, and checks its exit status."""
+
+    def run(*arguments, status=0, **options):
+        line = [sys.executable, "-m", "pixelfit", *map(str, arguments)]
+        done = subprocess.run(line, capture_output=True, encoding="utf-8", timeout=600, **options)
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    return run

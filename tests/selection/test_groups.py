@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+from pixelfit import InputError
+from pixelfit.data.dataset import Part
+from pixelfit.selection.groups import group_items
+
+
+def part(items, **known):
+    return Part(items, np.arange(len(items))[:, None], **known)
+
+
+def test_a_burst_is_measured_from_its_first_photo_and_stays_in_its_folder():
+    items = ["a/0.jpg", "a/1.jpg", "a/2.jpg", "a/3.jpg", "b/4.jpg", "a/5.jpg", "a/6.jpg"]
+    grouping = group_items(part(items, taken=np.array([100, 110, 111, 106, 101, np.nan, np.nan])))
+    assert grouping.groups.tolist() == [0, 0, 1, 0, 2, 3, 4]
+    assert "bursts" in str(grouping)
+
+
+def test_rules_chain_and_a_blank_group_joins_nothing():
+    items = [f"a/{n}.jpg" for n in range(5)]
+    known = {"taken": np.array([0, 5, 100, 200, 300.0]), "groups": np.array(["", "ann", "ann", "", ""])}
+    assert group_items(part(items, **known)).groups.tolist() == [0, 0, 0, 1, 2]
+
+
+def test_a_subfolder_is_one_group_across_classes():
+    items = ["p/ill/ann/x/0.jpg", "p/well/ann/1.jpg", "p/ill/bob/2.jpg", "p/ill/3.jpg", "p/ill/4.jpg"]
+    labels = np.array(["ill", "well", "ill", "ill", "ill"])
+    assert group_items(part(items, labels=labels), "folder").groups.tolist() == [0, 0, 1, 2, 3]
+
+
+def test_grouping_by_folder_needs_subfolders():
+    with pytest.raises(InputError, match="subfolders"):
+        group_items(part(["p/a/0.jpg", "p/b/1.jpg"], labels=np.array(["a", "b"])), "folder")
