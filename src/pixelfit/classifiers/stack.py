@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pixelfit.linalg.rows import blocks
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.linalg.rows import blocks, take
+from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.threads import map_threads
 
 
@@ -17,15 +17,19 @@ class AffineStack:
     biases: tuple[Numbers, ...]  # each (outputs,)
     loss_curve: tuple[float, ...] = ()  # how training went; not saved with a model
 
-    def scores(self, X: Numbers) -> Numbers:
-        """(N, C) scores of (N, D) rows."""
-        scores = np.empty((len(X), len(self.biases[-1])), self.weights[-1].dtype)
+    def scores(self, X: Numbers, rows: Indices | None = None) -> Numbers:
+        """(N, C) scores of (N, D) rows: those of `X[rows]`, or all of `X`."""
+        count = len(X) if rows is None else len(rows)
+        scores = np.empty((count, len(self.biases[-1])), self.weights[-1].dtype)
 
         def fill(part: slice) -> None:
-            out = X[part].astype(self.weights[0].dtype, copy=False) @ self.weights[0] + self.biases[0]
+            out = (
+                take(X, rows, part).astype(self.weights[0].dtype, copy=False) @ self.weights[0]
+                + self.biases[0]
+            )
             for w, b in zip(self.weights[1:], self.biases[1:], strict=True):
                 out = np.maximum(out, 0) @ w + b
             scores[part] = out
 
-        map_threads(fill, blocks(len(X), max(max(w.shape) for w in self.weights)))
+        map_threads(fill, blocks(count, max(max(w.shape) for w in self.weights)))
         return scores

@@ -1,5 +1,9 @@
 """An (N, D) matrix of any real dtype, perhaps mapped from disk, read in blocks and never copied whole."""
 
+from collections.abc import Callable, Sequence
+from functools import reduce
+from mmap import mmap
+
 import numpy as np
 
 from pixelfit.runtime.arrays import Indices, Numbers
@@ -33,14 +37,46 @@ def as_rows(X: Numbers) -> Numbers:
     return rows
 
 
-def moments(X: Numbers, rows: Indices | None = None) -> tuple[Numbers, Numbers]:
-    """The float64 mean and variance of each column, over `rows` or over all."""
+def take(X: Numbers, rows: Indices | None, part: slice) -> Numbers:
+    """`X[rows][part]`, which is a view where those rows are consecutive. No `rows` stands for all."""
+    if rows is None:
+        return X[part]
+    picked = rows[part]
+    consecutive = len(picked) and picked[0] >= 0 and (picked[1:] - picked[:-1] == 1).all()
+    return X[picked[0] : picked[-1] + 1] if consecutive else X[picked]
+
+
+def moments(
+    X: Numbers, rows: Indices | None = None, weights: Numbers | None = None
+) -> tuple[Numbers, Numbers]:
+    """The float64 mean and variance of each column, over `rows` or over all, with a weight for each."""
     count = len(X) if rows is None else len(rows)
-    origin = X[0 if rows is None else rows[0]].astype(np.float64)  # so that an offset cannot cancel
+    shares = np.full(count, 1 / count) if weights is None else weights / weights.sum()
+    heaviest = int(shares.argmax())
+    origin = X[heaviest if rows is None else rows[heaviest]].astype(np.float64)  # so that no offset cancels
 
     def sums(part: slice) -> Numbers:
-        block = X[part if rows is None else rows[part]] - origin
-        return np.stack([block.sum(axis=0), np.einsum("nd,nd->d", block, block)])
+        total = np.zeros((2, X.shape[1]))
+        whole, share = take(X, rows, part), shares[part]
+        for piece in blocks(*whole.shape, BLOCK_VALUES // 8):
+            block = whole[piece].astype(np.float64)
+            block -= origin
+            total[0] += share[piece] @ block
+            total[1] += share[piece] @ np.square(block, out=block)
+        return total
 
-    mean, square = sum(stream_threads(sums, blocks(count, X.shape[1])), np.zeros((2, X.shape[1]))) / count
+    mean, square = sum_threads(sums, blocks(count, X.shape[1], 4 * BLOCK_VALUES))
     return origin + mean, np.maximum(square - mean**2, 0)
+
+
+def sum_threads(function: Callable[[slice], Numbers], parts: Sequence[slice]) -> Numbers:
+    """The sum of `function` over one or more `parts`, added in order whatever the number of threads."""
+    return reduce(np.add, (stream_threads if len(parts) > 1 else map_threads)(function, parts))
+
+
+def is_mapped(X: Numbers) -> bool:
+    """Whether `X` is a view of a file."""
+    base: object = X
+    while isinstance(base, np.ndarray):
+        base = base.base
+    return isinstance(base, mmap)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pixelfit.linalg.rows import blocks
+from pixelfit.linalg.rows import blocks, sum_threads, take
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.threads import map_threads, serial_blas
 
@@ -22,14 +22,19 @@ class Spectrum:
     total: float  # the variance in all D directions
 
 
-def principal_axes(X: Numbers, count: int, rows: Indices | None = None) -> Spectrum:
-    """At most `count` principal directions of `X[rows]`, by subspace iteration on a fixed sample."""
+def principal_axes(
+    X: Numbers, count: int, rows: Indices | None = None, scale: Numbers | None = None
+) -> Spectrum:
+    """At most `count` principal directions of `X[rows] / scale`, by subspace iteration on a fixed sample."""
     random = np.random.default_rng(0)
     rows = np.arange(len(X)) if rows is None else rows
     size = max(ROWS_PER_AXIS * count, 2048)
     picked = X[rows if len(rows) <= size else np.sort(random.choice(rows, size, replace=False))]
     mean = picked.mean(axis=0, dtype=np.float64)
     sample = np.subtract(picked, mean, out=np.empty(picked.shape, np.float32), casting="same_kind")
+    if scale is not None:
+        sample /= scale.astype(np.float32)
+        mean /= scale
     unit = float(max(sample.max(), -sample.min())) or 1.0  # so that no square overflows or vanishes
     sample /= unit
     parts = blocks(len(sample), 1, 1024)
@@ -46,3 +51,14 @@ def principal_axes(X: Numbers, count: int, rows: Indices | None = None) -> Spect
         axes = basis @ rotation[:, ::-1][:, :count]
     total = float(np.einsum("nd,nd->n", sample, sample).sum(dtype=np.float64)) / len(sample)
     return Spectrum(mean, axes, np.maximum(variances[::-1][:count], 0) * unit**2, total * unit**2)
+
+
+def covariance(X: Numbers, rows: Indices, mean: Numbers) -> Numbers:
+    """The (D, D) float64 covariance of `X[rows]` about `mean`."""
+
+    def scatter(part: slice) -> Numbers:
+        block = take(X, rows, part).astype(np.float64)
+        block -= mean
+        return np.asarray(block.T @ block)
+
+    return sum_threads(scatter, blocks(len(rows), min(X.shape[1], 512))) / len(rows)

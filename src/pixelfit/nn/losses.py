@@ -19,16 +19,21 @@ def log_softmax(scores: Array) -> Array:
 
 
 def cross_entropy(scores: Array, targets: Array) -> tuple[Array, Array]:
-    """Each row's softmax loss, −log P[y], and its gradient, P − Y."""
+    """Each row's softmax loss, −log P[y], and its gradient, P − Y. A row of `targets` sums to 1."""
     xp = array_namespace(scores)
-    log_probs = log_softmax(scores)
-    return -xp.sum(targets * log_probs, axis=-1), xp.exp(log_probs) - targets
+    shifted = scores - xp.max(scores, axis=-1, keepdims=True)  # so that exp cannot overflow
+    # P = exp(shifted) / (1 + excess). With the 1 kept apart, a confident row's tiny loss is not rounded to 0.
+    surplus = xp.exp(shifted) - targets
+    excess = xp.sum(surplus, axis=-1, keepdims=True)
+    losses = xp.log1p(excess[..., 0]) - xp.sum(targets * shifted, axis=-1)
+    return losses, (surplus - targets * excess) / (1 + excess)
 
 
-def hinge(scores: Array, targets: Array, margin: float = 1.0, width: Array = None) -> tuple[Array, Array]:
+def hinge(scores: Array, targets: Array, margin: Array = 1.0, width: Array = None) -> tuple[Array, Array]:
     """Each row's Weston–Watkins loss, Σ_{j≠y} max(0, S_j − S_y + margin), and its gradient.
 
-    With a `width`, the corner is rounded: the slope rises from 0 to 1 over that distance.
+    With a `width`, the corner is rounded: the slope rises from 0 to 1 over that distance. `margin` is one
+    number, or one for each score.
     """
     xp = array_namespace(scores)
     correct = xp.sum(scores * targets, axis=-1, keepdims=True)
@@ -37,6 +42,6 @@ def hinge(scores: Array, targets: Array, margin: float = 1.0, width: Array = Non
         slopes = xp.astype(excess > 0, scores.dtype)
         losses = slopes * excess
     else:
-        slopes = xp.clip(excess / width, 0, 1)
+        slopes = (excess / width).clip(0, 1)
         losses = slopes * (excess - slopes * (width / 2))
     return xp.sum(losses, axis=-1), slopes - targets * xp.sum(slopes, axis=-1, keepdims=True)

@@ -1,0 +1,32 @@
+"""How strong a penalty suits the data."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from pixelfit.classifiers.linear.settings import LinearSettings
+from pixelfit.classifiers.task import Split, Task
+from pixelfit.linalg.rows import moments
+from pixelfit.runtime.arrays import Indices, Numbers
+
+
+def scale_alpha(variances: Numbers, count: float) -> float:
+    """The total variance over 10·N: as a prior, it expects scores to have a variance of 10."""
+    return (float(variances.sum()) or 1.0) / (10 * count)
+
+
+def scale_alpha_of(task: Task, rows: Indices) -> float:
+    """`alpha="scale"` for `rows`. A weight counts as that many rows, but weights below 1 still count as one."""
+    if task.sample_weight is None:
+        return scale_alpha(moments(task.X, rows)[1], len(rows))
+    weights = task.sample_weight[rows]
+    return scale_alpha(moments(task.X, rows, weights)[1], max(weights.sum(), np.count_nonzero(weights)))
+
+
+def default_grid(
+    loss: Literal["softmax", "svm"], task: Task, splits: Sequence[Split], seed: int
+) -> list[LinearSettings]:
+    """Alphas from strong to weak, chosen without looking at the labels."""
+    centre = scale_alpha(moments(task.X)[1], len(task.X)) * (10 if loss == "svm" else 1)
+    return [LinearSettings(loss, centre * 4.0**power) for power in range(4, -2, -1)]

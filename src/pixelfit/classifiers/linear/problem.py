@@ -1,0 +1,79 @@
+"""One fold's objective, as the softmax and SVM solvers both see it."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace
+
+from pixelfit.classifiers.linear.passes import Tiles
+from pixelfit.classifiers.linear.preconditioner import Preconditioner
+from pixelfit.classifiers.linear.settings import LinearFit, LinearSettings
+from pixelfit.optim.lbfgs import History, Point, dot
+from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device, to_numpy
+
+HISTORY_VALUES = 1 << 22  # steps are remembered up to this many numbers, within the next line's limits
+MIN_HISTORY, MAX_HISTORY = 4, 30
+
+
+def history_length(parameters: int) -> int:
+    return int(np.clip(HISTORY_VALUES // parameters, MIN_HISTORY, MAX_HISTORY))
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A model has a row for each class in `classes`: those that the fold can learn."""
+
+    tiles: Tiles
+    preconditioner: Preconditioner
+    settings: LinearSettings
+    weights: Array  # one for each row of `tiles`, 0 outside the fold; they sum to 1
+    priors: Numbers  # (C,), each class's share of the weights
+    classes: Indices  # (C,)
+    count: int  # of rows with weight
+    scale_alpha: float  # about what alpha="scale" would be
+
+    @cached_property
+    def xp(self) -> Any:
+        return array_namespace(self.weights)
+
+    def own(self, targets: Array) -> Array:
+        """The (n, C) columns of `targets` that the model has scores for."""
+        if len(self.classes) == targets.shape[1]:
+            return targets
+        return targets.T[to_device(self.classes, self.tiles.task.device)].T
+
+    def start(self, biases: Numbers) -> tuple[Array, History]:
+        """The model that gives every row the scores `biases`, and an empty history."""
+        x = self.tiles.array(np.c_[np.zeros((len(biases), len(self.tiles.mean))), biases])
+        return x, History(x, history_length(x.shape[0] * x.shape[1]))
+
+    def point(self, x: Array, alpha: float, loss: Array, gradient: Array, curvatures: Array) -> Point:
+        """The objective at `x`, from the mean loss, its gradient, and its curvature along each score."""
+        W = without_bias(x)
+        value = float(loss) + alpha / 2 * dot(W, W)
+        return Point(x, value, gradient + alpha * W, partial(self._precondition, curvatures, alpha))
+
+    def fitted(self, x: Array, curve: list[float], gap: float) -> LinearFit:
+        """`x` in the units of the task's rows, with a score of −inf for each class that it never saw."""
+        tiles, model = self.tiles, to_numpy(x)
+        dtype = np.float64 if tiles.subtracts else tiles.dtype
+        W = np.zeros((len(tiles.mean), tiles.task.n_classes), dtype)
+        b = np.full(tiles.task.n_classes, -np.inf, dtype)
+        W[:, self.classes], b[self.classes] = model[:, :-1].T, model[:, -1] - model[:, :-1] @ tiles.mean
+        return LinearFit((W,), (b,), tuple(curve), gap)
+
+    def _precondition(self, curvatures: Array, alpha: float, gradients: Array) -> Array:
+        steps = gradients / curvatures[:, None]
+        steps[..., :-1] = self.preconditioner.solve(gradients[..., :-1], curvatures, alpha)
+        # Adding one row to every class's changes no loss, so the optimum's rows sum to 0.
+        steps -= self.xp.sum(steps, axis=1, keepdims=True) / len(curvatures)
+        return steps
+
+
+def without_bias(x: Array) -> Array:
+    """A copy of a model, or of its gradient, with 0 in the biases' column."""
+    weights = x * 1
+    weights[:, -1] = 0
+    return weights

@@ -1,0 +1,66 @@
+"""The course's method: plain descent on random minibatches."""
+
+import numpy as np
+
+from pixelfit.classifiers.linear.settings import LinearFit, LinearSettings
+from pixelfit.classifiers.task import Task
+from pixelfit.linalg.rows import moments
+from pixelfit.linalg.spectrum import principal_axes
+from pixelfit.nn.losses import cross_entropy, hinge, one_hot
+from pixelfit.optim.descent import sgd
+from pixelfit.optim.lbfgs import dot
+from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device, to_numpy
+from pixelfit.runtime.errors import InputError
+from pixelfit.runtime.threads import serial_blas, stop_if_cancelled
+
+
+def fit_sgd(task: Task, rows: Indices, weights: Numbers, alpha: float, settings: LinearSettings) -> LinearFit:
+    """Descend from zero on `rows`, which are drawn in proportion to their `weights`.
+
+    A given learning rate is used as it is, on the rows as they are. "auto" centres the rows, gives their main
+    direction unit variance, and lowers the rate steadily to 0.
+    """
+    classes = np.unique(task.y[rows])
+    automatic = settings.learning_rate == "auto"
+    mean, unit = np.zeros(task.X.shape[1]), 1.0
+    if settings.learning_rate == "auto":
+        mean = moments(task.X, rows, weights)[0]
+        unit = float(np.sqrt(principal_axes(task.X, 1, rows).variances[0])) or 1.0
+        alpha /= unit**2
+        # The softmax's curvature is at most ½ there. The hinge's gradient grows with the number of classes.
+        rate = 1 / (alpha + (0.5 if settings.loss == "softmax" else len(classes) / 2 / settings.margin))
+    else:
+        rate = settings.learning_rate
+    dtype = np.result_type(task.X, np.float32)
+
+    def array(values: Numbers) -> Array:
+        return to_device(values.astype(dtype, copy=False), task.device)
+
+    W, b = array(np.zeros((len(mean), len(classes)))), array(np.zeros(len(classes)))
+    centre, states, curve = array(mean), [sgd.init(W), sgd.init(b)], []
+    random, shares = np.random.default_rng(settings.random_state), np.cumsum(weights)
+    with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
+        for step in range(settings.iterations):
+            stop_if_cancelled()
+            batch = rows[np.searchsorted(shares, shares[-1] * random.random(settings.batch_size))]
+            X = (array(task.X[batch]) - centre) / unit if automatic else array(task.X[batch])
+            scores = X @ W + b
+            targets = one_hot(to_device(np.searchsorted(classes, task.y[batch]), task.device), scores)
+            losses, dscores = (
+                cross_entropy(scores, targets)
+                if settings.loss == "softmax"
+                else hinge(scores, targets, float(settings.margin))
+            )
+            curve.append(float(losses.mean()) + alpha / 2 * dot(W, W))
+            if not np.isfinite(curve[-1]):
+                raise InputError(
+                    f"The loss overflowed at step {step + 1:,}: learning_rate={rate:g} is too large for this "
+                    'data. Lower it, or use learning_rate="auto".'
+                )
+            pace = float(rate * (1 - step / settings.iterations) if automatic else rate)
+            states[0] = sgd.update(W, X.T @ dscores / len(batch), states[0], pace, alpha)
+            states[1] = sgd.update(b, dscores.mean(0), states[1], pace)
+    all_W, all_b = np.zeros((len(mean), task.n_classes)), np.full(task.n_classes, -np.inf)
+    all_W[:, classes] = to_numpy(W).astype(np.float64) / unit
+    all_b[classes] = to_numpy(b) - to_numpy(centre) @ all_W[:, classes]
+    return LinearFit((all_W,), (all_b,), tuple(curve))
