@@ -47,6 +47,15 @@ def _load(builder: Any, row: Any, column: Any, stored: Any, wanted: Any) -> Any:
     return values if values.type == wanted else builder.fpext(values, wanted)
 
 
+def _keep_rolled(branch: Any) -> None:
+    """Stop LLVM from unrolling a loop, after which it would no longer recognise a sum of bytes."""
+    module = branch.module
+    hint = module.add_metadata(["llvm.loop.unroll.disable"])
+    loop = ir.MDValue(module, [], name=str(len(module.metadata)))
+    loop.operands = (loop, hint)  # a loop's metadata starts with itself
+    branch.set_metadata("llvm.loop", loop)
+
+
 def _column_sum(term: Term) -> Any:
     """`total(A, i, B, j, start, stop)` for kernels: Σ term(A[i, c], B[j, c]) over columns start to stop.
 
@@ -71,6 +80,8 @@ def _column_sum(term: Term) -> Any:
                 with cgutils.for_range_slice(builder, begin, end, begin.type(sums.type.count)) as (column, _):
                     a, b = (_load(builder, row, column, stored, sums.type) for row, stored in rows)
                     builder.store(add(builder.load(cell), term(builder, a, b, whole)), cell)
+                    body = builder.block
+                _keep_rolled(body.terminator)
                 return builder.load(cell)
 
             lanes = BYTE_LANES if whole else FLOAT_LANES

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pixelfit.neighbors.distances import distance
+from pixelfit.neighbors.subset import Subset
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.jit import kernel
 
@@ -23,13 +24,24 @@ class Best(NamedTuple):
         return Best(self.distances[part], self.indices[part])
 
 
-class Chunk(NamedTuple):
-    """Consecutive rows of an index. The n-th is `rows[places[n]]`, and is reported as `first + n`."""
+class Rows(NamedTuple):
+    """Consecutive rows of an index. The n-th is `matrix[places[n]]`, and is reported as `first + n`."""
 
     metric: int
-    rows: Numbers
+    matrix: Numbers
     places: Indices
     first: int
+
+
+class Chunk(NamedTuple):
+    """What a screen is asked to search."""
+
+    rows: Rows
+    allowed: Numbers | None = None  # a flag for each row, if some may not be neighbours
+
+    def read(self, queries: Subset) -> Numbers:
+        """The queries as bytes if the rows are too, so that sums are of integers; otherwise as float64."""
+        return queries.read(np.uint8 if self.rows.matrix.dtype == queries.dtype == np.uint8 else np.float64)
 
 
 @kernel()
@@ -56,19 +68,19 @@ def _after(found: float, index: int, other: float, other_index: int) -> bool:
 
 
 @kernel(inline="always")
-def measure(chunk: Chunk, n: int, queries: Numbers, q: int, best: Best) -> None:
-    """Keep the chunk's n-th row if it is among the nearest to query `q` so far."""
-    found = distance(chunk.metric, chunk.rows, chunk.places[n], queries, q)
-    if _after(best.distances[q, 0], best.indices[q, 0], found, chunk.first + n):
-        _replace_farthest(best, q, best.distances.shape[1], found, chunk.first + n)
+def measure(rows: Rows, n: int, queries: Numbers, q: int, best: Best) -> None:
+    """Keep the n-th row if it is among the nearest to query `q` so far."""
+    found = distance(rows.metric, rows.matrix, rows.places[n], queries, q)
+    if _after(best.distances[q, 0], best.indices[q, 0], found, rows.first + n):
+        _replace_farthest(best, q, best.distances.shape[1], found, rows.first + n)
 
 
 @kernel()
-def measure_listed(chunk: Chunk, candidates: Indices, queries: Numbers, best: Best) -> None:
+def measure_listed(rows: Rows, candidates: Indices, queries: Numbers, best: Best) -> None:
     """Measure each query's own `candidates` (Q, M), or the same (1, M) for all."""
     for column in range(candidates.shape[1]):
         for q in range(len(queries)):
-            measure(chunk, candidates[min(q, len(candidates) - 1), column], queries, q, best)
+            measure(rows, candidates[min(q, len(candidates) - 1), column], queries, q, best)
 
 
 @kernel()
@@ -80,3 +92,10 @@ def sort_heaps(best: Best) -> None:
             found, index = distances[q, last], indices[q, last]
             distances[q, last], indices[q, last] = distances[q, 0], indices[q, 0]
             _replace_farthest(best, q, last, found, index)
+
+
+def measure_all(chunk: Chunk, queries: Subset, best: Best) -> int:
+    """The screen that rules nothing out."""
+    listed = np.arange(len(chunk.rows.places)) if chunk.allowed is None else np.flatnonzero(chunk.allowed)
+    measure_listed(chunk.rows, listed[None], chunk.read(queries), best)
+    return len(listed) * len(queries)

@@ -33,13 +33,18 @@ class Subset:
         """Whether a kernel can read `X` as it is."""
         return bool(self.X.dtype == self.dtype and self.X.flags.c_contiguous and self.X.flags.aligned)
 
-    def cut(self, part: slice) -> "Subset":
-        return Subset(self.X[part]) if self.picked is None else Subset(self.X, self.picked[part])
+    def cut(self, part: slice | Indices) -> "Subset":
+        if self.picked is not None:
+            return Subset(self.X, self.picked[part])
+        return Subset(self.X[part]) if isinstance(part, slice) else Subset(self.X, part)
 
     def sample(self, count: int) -> "Subset":
         """At most `count` rows, evenly spaced."""
-        places = np.linspace(0, len(self) - 1, min(count, len(self)), dtype=np.intp)
-        return Subset(self.X, places if self.picked is None else self.picked[places])
+        return self.cut(np.linspace(0, len(self) - 1, min(count, len(self)), dtype=np.intp))
+
+    def blank(self) -> Numbers:
+        """(N,) whether each row is all zeros."""
+        return np.concatenate([~self.cut(part).read().any(axis=1) for part in blocks(len(self), self.width)])
 
     def read(self, dtype: type[np.generic] | None = None) -> Numbers:
         """The rows, ready for a kernel."""

@@ -1,0 +1,46 @@
+"""Exact products of 8-bit matrices, which ONNX Runtime takes several times faster than BLAS takes floats'."""
+
+import numpy as np
+
+from pixelfit.runtime.arrays import Numbers
+
+LEVELS = 127
+ZERO = 128  # the unsigned code that stands for 0
+MOST_COLUMNS = 1 << 16  # with more, a sum of 255 × 127 could pass 2³¹
+
+
+def signed(codes: Numbers) -> Numbers:
+    """`codes − ZERO`, as int8."""
+    return np.asarray(codes ^ ZERO).view(np.int8)
+
+
+class Int8Product:
+    """`(codes − ZERO) @ weights` in int32, for (M, K) uint8 codes and constant (K, N) int8 weights."""
+
+    def __init__(self, weights: Numbers) -> None:
+        from onnx import TensorProto, helper, numpy_helper
+
+        from pixelfit.runtime.onnx import open_session
+
+        graph = helper.make_graph(
+            [helper.make_node("MatMulInteger", ["codes", "weights", "zero"], ["products"])],
+            "products",
+            [helper.make_tensor_value_info("codes", TensorProto.UINT8, [None, len(weights)])],
+            [helper.make_tensor_value_info("products", TensorProto.INT32, [None, weights.shape[1]])],
+            [numpy_helper.from_array(np.array(ZERO, np.uint8), "zero")],
+        )
+        model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)])
+        # Added in place: the helpers would copy the weights three times.
+        model.graph.initializer.add(
+            name="weights", data_type=TensorProto.INT8, dims=weights.shape, raw_data=weights.tobytes()
+        )
+        self._session = open_session(model.SerializeToString())
+        self._width = weights.shape[1]
+
+    def __call__(self, codes: Numbers) -> Numbers:
+        products = np.empty((len(codes), self._width), np.int32)
+        binding = self._session.io_binding()  # or each session would keep its largest outputs for ever
+        binding.bind_cpu_input("codes", codes)
+        binding.bind_output("products", "cpu", 0, np.int32, products.shape, products.ctypes.data)
+        self._session.run_with_iobinding(binding)
+        return products
