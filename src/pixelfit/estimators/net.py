@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import column_or_1d
 
 from pixelfit.classifiers.net import FAMILY, NetSettings
-from pixelfit.classifiers.net.training import Epoch, Trainer, fit
+from pixelfit.classifiers.net.training import Trainer, fit
 from pixelfit.estimators.conventions import Classifier
 from pixelfit.nn import log_softmax
 from pixelfit.runtime.arrays import Numbers
@@ -29,7 +29,7 @@ class NetClassifier(Classifier):
     learning_rate: the first step's. "auto" suits the solver and the number of inputs.
     learning_rate_decay: a factor applied after each epoch, or "cosine" to ease the rate down to zero.
     batch_size, max_iter: the most rows in a step, and the number of epochs. With max_iter="auto", a small set
-        gets more epochs, and training ends early once it fits every row.
+        gets more epochs, and a net of over a million weights stops once it fits every row.
     weight_scale: the deviation of the first weights. Together with n_components=None it is in the units of X,
         as in CS231n: the columns are then centred but not scaled.
 
@@ -84,19 +84,19 @@ class NetClassifier(Classifier):
         """Train on `X`. `X_val` and `y_val` are scored after each epoch, and have no say in the result."""
         task = self._task(X, y, sample_weight)
         validation = self._validation(X_val, y_val)
-        accuracies, validation_accuracies = [], []
+        curve: list[float] = []
 
-        def watch(trainer: Trainer, epoch: Epoch) -> None:
-            accuracies.append(epoch.accuracy)
+        def watch(trainer: Trainer) -> None:
+            self.accuracy_curve_ = trainer.accuracy_curve
             if validation:
                 rows, labels = validation
-                scores = trainer.examples.projection.fold_into(trainer.stack()).scores(rows)
-                validation_accuracies.append(float(np.mean(self.classes_[scores.argmax(axis=1)] == labels)))
+                predicted = self.classes_[trainer.fitted().scores(rows).argmax(axis=1)]
+                curve.append(float(np.mean(predicted == labels)))
 
         self.fitted_ = fit(task, self._settings(self.classes_), watch)
         self.coefs_, self.intercepts_ = list(self.fitted_.weights), list(self.fitted_.biases)
-        self.loss_curve_, self.n_iter_ = list(self.fitted_.loss_curve), len(accuracies)
-        self.accuracy_curve_, self.validation_accuracy_curve_ = accuracies, validation_accuracies
+        self.loss_curve_, self.validation_accuracy_curve_ = list(self.fitted_.loss_curve), curve
+        self.n_iter_ = len(self.loss_curve_)
         return self
 
     def predict_proba(self, X: ArrayLike) -> Numbers:

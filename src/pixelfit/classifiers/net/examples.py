@@ -4,11 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pixelfit.classifiers.net.projection import Projection
-from pixelfit.classifiers.task import Task
+from pixelfit.classifiers.net.projection import Projection, fit_projection
+from pixelfit.classifiers.net.settings import NetSettings
+from pixelfit.classifiers.task import Task, row_weights
 from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device
+from pixelfit.runtime.errors import InputError
 
-HELD_VALUES = 1 << 26  # projected rows are kept in memory up to 256 MB; more are projected afresh each epoch
+HELD_VALUES = 1 << 26  # 256 MB of projected rows are kept in memory; more are projected batch by batch
 # A long file is read RUN neighbouring rows at a time, and shuffled within windows small enough to stay cached.
 RUN = 32
 WINDOW = 1 << 17
@@ -20,6 +22,9 @@ class Examples:
 
     task: Task
     rows: Indices
+    classes: Indices  # those met in `rows`, which are the network's outputs
+    y: Indices  # for each position, an index into `classes`
+    weights: Numbers  # for each position; their mean is 1
     projection: Projection
     held: Array = None  # (len(rows), K), once projected
 
@@ -52,3 +57,14 @@ class Examples:
         for start in range(0, count, WINDOW):
             random.shuffle(order[start : start + WINDOW])
         return order
+
+
+def prepare(task: Task, rows: Indices, settings: NetSettings) -> Examples:
+    """Those of `rows` that carry any weight, with the projection that they call for."""
+    weights = row_weights(task, rows, settings.class_weight)
+    rows, weights = rows[weights > 0], weights[weights > 0]
+    if not len(rows):
+        raise InputError("Every training row has a weight of zero. At least one must be positive.")
+    classes, y = np.unique(task.y[rows], return_inverse=True)
+    projection = fit_projection(task, rows, settings.n_components, settings.scaled)
+    return Examples(task, rows, classes, y, (weights / weights.mean()).astype(np.float32), projection)

@@ -1,30 +1,57 @@
 """Scoring many networks over many splits, and the ones worth trying by default."""
 
+import warnings
 from collections.abc import Sequence
-from itertools import islice
+from dataclasses import replace
+from itertools import islice, pairwise
 
 import numpy as np
 
-from pixelfit.classifiers.net.examples import HELD_VALUES, Examples
-from pixelfit.classifiers.net.settings import NetSettings
-from pixelfit.classifiers.net.training import Trainer, prepare
+from pixelfit.classifiers.net.examples import HELD_VALUES, Examples, prepare
+from pixelfit.classifiers.net.projection import COMPONENTS
+from pixelfit.classifiers.net.settings import NetSettings, plan
+from pixelfit.classifiers.net.training import DivergenceError, Trainer
 from pixelfit.classifiers.task import GridScores, Split, Task
 from pixelfit.linalg.rows import blocks
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.jobs import has_executor, run_jobs
 from pixelfit.runtime.threads import stream_threads
 
+# Hidden layers, dropout, and multiples of the automatic alpha and epochs; the most often useful first.
+CANDIDATES = [
+    ((512,), 0.1, 2.0, 1),
+    ((1024,), 0.3, 1.0, 1),
+    ((128, 128), 0.0, 0.05, 3),  # for clean labels with an intricate boundary
+    ((256,), 0.0, 10.0, 1),  # for noisy ones
+]
+BUDGET = 4e11  # rows × weights × epochs on one split: about fifteen seconds of one core
+
 
 def default_grid(task: Task, splits: Sequence[Split], seed: int) -> list[NetSettings]:
-    return [NetSettings(random_state=seed), NetSettings((1024,), dropout=0.3, random_state=seed)]
+    """The first of `CANDIDATES`, and as many more as `BUDGET` pays for."""
+    rows, width = max(len(split.train) for split in splits), min(task.X.shape[1], COMPONENTS)
+    usual = plan(NetSettings(), rows, width, task.n_classes)
+    grid: list[NetSettings] = []
+    cost = 0
+    for hidden, dropout, strength, length in CANDIDATES:
+        cost += (
+            rows * sum(a * b for a, b in pairwise((width, *hidden, task.n_classes))) * usual.epochs * length
+        )
+        if grid and cost > BUDGET:
+            break
+        # Epochs left to "auto" suit the refit on all rows as well as the splits.
+        settings = NetSettings(
+            hidden, alpha=float(f"{usual.alpha * strength:.1g}"), dropout=dropout, random_state=seed
+        )
+        grid.append(settings if length == 1 else replace(settings, max_iter=usual.epochs * length))
+    return grid
 
 
 def score_grid(task: Task, splits: Sequence[Split], grid: Sequence[NetSettings]) -> GridScores:
-    """Each candidate's scores on each split. Candidates that see the same examples share them."""
+    """Each candidate's scores on each split. Where a candidate diverges, they are NaN, with a warning."""
     alike: dict[object, list[int]] = {}
     for index, settings in enumerate(grid):
-        key = (settings.n_components, settings.weight_scale is None, settings.class_weight)
-        alike.setdefault(key, []).append(index)
+        alike.setdefault((settings.n_components, settings.scaled, settings.class_weight), []).append(index)
     for indices in alike.values():
         folds = [prepare(task, split.train, grid[indices[0]]) for split in splits]
         if not has_executor() and sum(fold.size for fold in folds) <= HELD_VALUES:
@@ -32,18 +59,24 @@ def score_grid(task: Task, splits: Sequence[Split], grid: Sequence[NetSettings])
         jobs = [
             (fold, split.test, grid[i]) for i in indices for fold, split in zip(folds, splits, strict=True)
         ]
-        scores = run_jobs(_train_and_score, jobs, stream_threads if len(jobs) > 1 else map)
+        results = run_jobs(_train_and_score, jobs, stream_threads if len(jobs) > 1 else map)
         for index in indices:
-            yield index, list(islice(scores, len(splits)))
+            scores, faults = zip(*islice(results, len(splits)), strict=True)
+            if fault := next(filter(None, faults), None):
+                warnings.warn(f"Candidate {index} has no score. {fault}", RuntimeWarning, stacklevel=2)
+            yield index, list(scores)
 
 
-def _train_and_score(job: tuple[Examples, Indices, NetSettings]) -> Numbers:
+def _train_and_score(job: tuple[Examples, Indices, NetSettings]) -> tuple[Numbers, str | None]:
+    """The scores of the test rows, and what went wrong, if anything."""
     examples, test, settings = job
-    trainer = Trainer(examples, settings)
-    for _ in trainer.epochs():
-        pass
-    stack, X = trainer.stack(), examples.task.X
-    scores = np.empty((len(test), examples.task.n_classes), np.float32)
-    for part in blocks(len(test), X.shape[1], 1 << 22):
+    trainer, X = Trainer(examples, settings), examples.task.X
+    shape = len(test), examples.task.n_classes
+    try:
+        list(trainer.epochs())
+    except DivergenceError as error:
+        return np.full(shape, np.nan, np.float32), str(error)
+    stack, scores = trainer.stack(), np.empty(shape, np.float32)
+    for part in blocks(len(test), X.shape[1], HELD_VALUES // 16):
         scores[part] = stack.scores(examples.projection.of_rows(X, test[part]))
-    return scores
+    return scores, None

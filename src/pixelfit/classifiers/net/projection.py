@@ -22,11 +22,13 @@ SAMPLE_VALUES = 1 << 24  # 64 MB of float32; very wide rows are sampled more thi
 # No training value is scaled beyond this, or a pixel that is nearly always blank would shout when it is not.
 MAX_DEVIATIONS = 8
 COMPONENTS = 256  # directions sought in wide rows; rows up to twice as wide are turned whole
-KEPT_VARIANCE = 0.95  # past the first COMPONENTS / 2, directions are kept until they hold this share
+KEPT_VARIANCE = 0.99  # past the first COMPONENTS / 2, directions are kept until they hold this share
 LOST_SHARE = 0.2  # if more of the variance or of the classes' separation lies outside, nothing is projected
 # Whitening fully would raise noise as much as signal, so a direction's deviation becomes only its square root.
 WHITENING = 0.5
-FAINTEST = 0.1  # but it is no less than this share of the first direction's, so that it can still be learned
+# But no direction gets less than this many times the first one's variance, over their number. A narrow table can
+# afford to hear every direction, however faint; among hundreds, most of the faint ones are noise.
+FLOOR = 3.0
 ROUNDING = 1e-5  # a deviation under this share of the first direction's is float32's rounding
 
 
@@ -130,7 +132,7 @@ def _axes(sample: Numbers, y: Indices, n_components: int | Literal["auto"]) -> N
 
     deviations = (variances / variances.max()) ** ((1 - WHITENING) / 2)
     if count >= 4 * len(variances):  # with fewer rows, a direction may be faint in this sample alone
-        deviations = np.maximum(deviations, FAINTEST)
+        deviations = np.maximum(deviations, min(1, np.sqrt(FLOOR / len(variances))))
     deviations = np.maximum(deviations, np.sqrt(separation * telling))
 
     keep = np.ones(len(variances), bool)

@@ -43,6 +43,11 @@ class NetSettings:
             if not (allows(value) if isinstance(value, Real) else value in words):
                 raise InputError(f"{name} is {value!r}. Give {' or '.join([wanted, *map(repr, words)])}.")
 
+    @property
+    def scaled(self) -> bool:
+        """Whether columns are scaled. A `weight_scale` for the input itself is in the input's own units."""
+        return self.n_components is not None or self.weight_scale is None
+
 
 def _is_count(value: Any) -> bool:
     return isinstance(value, Integral) and int(value) >= 1
@@ -59,13 +64,19 @@ _RANGES: dict[str, tuple[list[str | None], Any, str]] = {
     "weight_scale": ([None], lambda x: 0 < x < inf, "a positive number"),
 }
 
+# These rules of thumb held on tables, handwritten digits, and CIFAR-10's pixels and HOG features.
 BATCH_SIZES = (32, 256)  # between these, an epoch has BATCHES_PER_EPOCH steps
-BATCHES_PER_EPOCH = 16
-EPOCHS = 20
-STEPS = (300, 8_000)  # a small set gets more than EPOCHS to reach the first; a large one, fewer
-# A unit sums its inputs, so the rate that is safe falls with the root of their number. These are for one input.
-RATES = {"adam": 0.05, "momentum": 0.5, "sgd": 2.0}
-PRIOR = 10.0  # alpha times the number of rows: the penalty is a prior, which more rows outweigh
+BATCHES_PER_EPOCH = 32
+MIN_STEPS = 300
+STEPS_PER_ROOT_ROW = (
+    11  # a large set repeats itself, so it needs fewer epochs: 14 at 40,000 rows, 3 at 1,000,000
+)
+# A unit sums its inputs, so the safe rate falls with the root of their number. Few inputs count as MIN_WIDTH.
+RATES = {"adam": 0.1, "momentum": 1.0, "sgd": 3.0}
+MIN_WIDTH = 100
+# The penalty is a prior, which more rows outweigh. More classes need more weights, so each costs less.
+MAX_ALPHA = 2e-3  # up to FEW_ROWS and FEW_CLASSES
+FEW_ROWS, FEW_CLASSES = 10_000, 10
 
 
 @dataclass(frozen=True)
@@ -78,22 +89,19 @@ class Plan:
     epochs: int
 
 
-def plan(settings: NetSettings, rows: int, width: int) -> Plan:
+def plan(settings: NetSettings, rows: int, width: int, classes: int) -> Plan:
     """Replace each "auto" by a number that suits `rows` training rows of `width` inputs."""
-    size = _clamp(rows // BATCHES_PER_EPOCH, *BATCH_SIZES)
+    size = min(max(rows // BATCHES_PER_EPOCH, BATCH_SIZES[0]), BATCH_SIZES[1])
     batches = ceil(rows / _given(settings.batch_size, size))
-    epochs = ceil(_clamp(EPOCHS * batches, *STEPS) / batches)
+    steps = max(MIN_STEPS, STEPS_PER_ROOT_ROW * sqrt(rows))
+    alpha = MAX_ALPHA / sqrt(max(rows / FEW_ROWS, 1)) / max(classes / FEW_CLASSES, 1)
     return Plan(
-        alpha=float(_given(settings.alpha, PRIOR / max(rows, 5000))),
-        rate=float(_given(settings.learning_rate, RATES[settings.solver] / sqrt(max(width, 25)))),
+        alpha=float(_given(settings.alpha, alpha)),
+        rate=float(_given(settings.learning_rate, RATES[settings.solver] / sqrt(max(width, MIN_WIDTH)))),
         batches=batches,
-        epochs=int(_given(settings.max_iter, epochs)),
+        epochs=int(_given(settings.max_iter, ceil(steps / min(batches, ceil(rows / size))))),
     )
 
 
 def _given(value: Any, automatic: float) -> Any:
     return automatic if value == "auto" else value
-
-
-def _clamp(value: int, low: int, high: int) -> int:
-    return max(low, min(value, high))
