@@ -50,7 +50,7 @@ def write_records(records: Iterable[Record], format: str, output: Path | None) -
         print(text, end="", flush=True)
     else:  # Excel reads a CSV as UTF-8 only if it starts with a byte-order mark
         encoding = "ascii" if text.isascii() else "utf-8-sig"
-        write_together(output.parent, {output.name: text.encode(encoding, "surrogateescape")})
+        write_together(output.parent, {output.name: text.encode(encoding, "surrogatepass")})
 
 
 def _csv(records: Iterable[Record], for_terminal: bool) -> str:

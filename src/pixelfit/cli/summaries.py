@@ -103,7 +103,9 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]], figures: int) -
     console = Console()
     if not console.is_terminal:  # a file or a pipe has no edge to wrap at
         console.width = 10_000
-    console.print(table)
+    with console.capture() as drawn:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in drawn.get().splitlines()), flush=True)
 
 
 def _params(params: dict[str, Any]) -> str:

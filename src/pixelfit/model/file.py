@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -82,7 +83,7 @@ def load(path: PathLike, *, weights: PathLike | None = None, device: str = "cpu"
     except SafetensorError as error:
         raise InputError(f"{file} is cut off, or is not a model file ({error}). Copy it again.") from error
     except (LookupError, TypeError, ValueError) as error:
-        raise InputError(f"{file} is damaged ({error!r}). Copy it again, or train again.") from error
+        raise InputError(f"{file} is damaged ({error}). Copy it again, or train again.") from error
     return model
 
 
@@ -112,28 +113,30 @@ def _classifier(
 
 def _check_fits_together(model: Model) -> None:
     """Compiled loops trust the shapes and labels that they are given, so a file's are checked first."""
-    classifier, curve, centres = model.classifier, model.calibration, model.familiarity.centres
-    (width,), (n_classes,) = model.familiarity.origin.shape, model.classes.shape
-    numbers = [curve.stated, curve.observed, centres, model.familiarity.origin]
+    classifier, curve, familiarity = model.classifier, model.calibration, model.familiarity
+    (width,), (n_classes,), (points,) = familiarity.origin.shape, model.classes.shape, curve.stated.shape
+    if n_classes < 2 or not curve.temperature > 0:
+        raise ValueError("it has no classes to choose among, or no temperature")
+    _check(familiarity.origin, (width,))
+    _check(familiarity.centres, (len(familiarity.centres), width))
+    _check(curve.stated, (points,))
+    _check(curve.observed, (points,), low=0, high=1)
     if isinstance(classifier, AffineStack):
-        sizes = [width, *(len(b) for b in classifier.biases)]
-        numbers += [*classifier.weights, *classifier.biases]
-        fits = sizes[-1] == n_classes and all(
-            w.shape == (inputs, *b.shape) and w.dtype.kind == "f"
-            for w, b, inputs in zip(classifier.weights, classifier.biases, sizes, strict=False)
-        )
+        sizes = [width, *map(len, classifier.biases[:-1]), n_classes]
+        for w, b, shape in zip(classifier.weights, classifier.biases, pairwise(sizes), strict=True):
+            _check(w, shape)
+            _check(b, shape[1:])
     else:
-        labels = classifier.labels
-        numbers += [classifier.rows, classifier.class_weights]
-        fits = (
-            classifier.rows.shape == (*labels.shape, width)
-            and classifier.class_weights.shape == (n_classes,)
-            and labels.dtype.kind == "i"
-            and 0 <= labels.min() <= labels.max() < n_classes
-        )
-    if not (fits and n_classes > 1 and centres.shape[1:] == (width,) and centres.size):
-        raise ValueError("its arrays do not fit together")
-    if not (curve.temperature > 0 and curve.stated.shape == curve.observed.shape == (curve.stated.size,)):
-        raise ValueError("its calibration is not a curve")
-    if not all(np.isfinite([array.min(), array.max()]).all() for array in numbers):
-        raise ValueError("it holds NaN or infinity")
+        _check(classifier.rows, (len(classifier.labels), width), kinds="biuf")
+        _check(classifier.labels, (len(classifier.rows),), kinds="i", low=0, high=n_classes - 1)
+        _check(classifier.class_weights, (n_classes,), low=0)
+
+
+def _check(
+    array: Numbers, shape: tuple[int, ...], kinds: str = "f", low: float = -np.inf, high: float = np.inf
+) -> None:
+    if array.shape != shape or array.dtype.kind not in kinds or not array.size:
+        raise ValueError(f"it has {array.dtype} {array.shape} where {shape} belongs")
+    least, most = float(array.min()), float(array.max())
+    if not (low <= least and most <= high and np.isfinite([least, most]).all()):
+        raise ValueError(f"it holds values from {least} to {most}")

@@ -11,11 +11,10 @@ import numpy as np
 
 from pixelfit.classifiers.knn import StoredNeighbors
 from pixelfit.classifiers.stack import AffineStack
-from pixelfit.data import read_inputs
+from pixelfit.data import align_columns, read_inputs
 from pixelfit.data.dataset import Part, Skipped
 from pixelfit.features import Extractor, extract, restore_extractor
 from pixelfit.model.calibration import Calibration
-from pixelfit.model.columns import in_column_order
 from pixelfit.model.familiarity import Familiarity
 from pixelfit.model.labels import label_names
 from pixelfit.runtime.arrays import Numbers
@@ -98,7 +97,7 @@ class Model:
 
     def rows(self, part: Part) -> Part:
         """`part` with its inputs turned into the rows that the classifier takes."""
-        return extract(in_column_order(part, self.columns), [self.extractor])[0]
+        return extract(align_columns(part, self.columns), [self.extractor])[0]
 
     def _scores(self, inputs: Any, executor: Executor | None, progress: bool) -> Numbers:
         with resources(executor=executor, progress=progress):

@@ -3,20 +3,22 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from pixelfit.runtime.text import printable
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-_display: ContextVar["Progress | None"] = ContextVar("display", default=None)
+# None until a caller decides; False if it asked for silence.
+_display: ContextVar["Progress | Literal[False] | None"] = ContextVar("display", default=None)
 
 
 @contextmanager
 def show_progress(enabled: bool) -> Iterator[None]:
-    """Show, or hide, the bars and notes of the work inside the block."""
-    token = _display.set((_display.get() or _new_display()) if enabled else None)
+    """Show, or hide, the bars and notes of the work inside the block. The outermost caller decides."""
+    decided = _display.get()
+    token = _display.set((enabled and _new_display()) if decided is None else decided)
     try:
         yield
     finally:
@@ -27,7 +29,7 @@ def show_progress(enabled: bool) -> Iterator[None]:
 def progress_bar(description: str, total: float) -> Iterator[Callable[[float], None]]:
     """A bar of `total` steps. Yields the function that advances it, which any thread may call."""
     display = _display.get()
-    if display is None or not (display.console.is_terminal or display.console.is_jupyter):
+    if not display or not (display.console.is_terminal or display.console.is_jupyter):
         yield lambda steps: None
         return
     bar = display.add_task(printable(description), total=total)

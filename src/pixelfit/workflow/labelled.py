@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from pixelfit.data import read_dataset
+from pixelfit.data import align_columns, read_dataset
 from pixelfit.data.dataset import Dataset, Part
-from pixelfit.model.columns import in_column_order
 from pixelfit.model.labels import label_names
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.errors import InputError
@@ -21,7 +20,7 @@ def read_labelled(data: Any, test: Any, label_column: str | None) -> Dataset:
     dataset = read_dataset(data, label_column=label_column)
     train = labelled(dataset.train, "training")
     if test is not None:
-        return Dataset(train, in_column_order(read_test(test, label_column), train.columns))
+        return Dataset(train, align_columns(read_test(test, label_column), train.columns))
     if dataset.test is None or not _has_label(dataset.test).any():
         return Dataset(train)
     return Dataset(train, labelled(dataset.test, "test"))
