@@ -20,8 +20,8 @@ Features = Annotated[
         "is pixels,hog for images of up to 64 pixels a side and dinov2-small for larger ones.",
     ),
 ]
-Precision = Annotated[str, Option(metavar="int8|float32", help="The arithmetic of DINOv2.")]
-Crop = Annotated[str, Option(metavar="whole|center", help="What a backbone sees of each image.")]
+Precision = Annotated[str | None, Option(metavar="int8|float32", help="The arithmetic of DINOv2.")]
+Crop = Annotated[str | None, Option(metavar="whole|center", help="What a backbone sees of each image.")]
 Pool = Annotated[str | None, Option(metavar="cls|mean|cls+mean", help="The tokens that DINOv2 gives.")]
 Weights = Annotated[
     Path | None, Option(metavar="PATH", help="Where the model's backbone is, if it has moved.")

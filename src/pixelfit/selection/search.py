@@ -28,7 +28,7 @@ class Candidate:
     features: str
     model: str
     settings: Any
-    params: dict[str, Any]  # the settings that its estimator does not have by default
+    params: dict[str, Any]  # the arguments that make its estimator
     predicted: Numbers  # (N,) out-of-fold class indices
     fold_accuracy: list[float]
     accuracy: float
@@ -115,15 +115,23 @@ def _judge(job: _Job, grid: Sequence[Any], index: int, scores: list[Numbers]) ->
     index_type = np.min_scalar_type(job.task.n_classes)
     predicted = _in_row_order(job.folds, [fold.argmax(axis=1) for fold in scores], index_type)
     right = predicted == job.task.y
-    settings, default = grid[index], type(grid[index])()
-    params = {
-        name: value
-        for name, value in asdict(settings).items()
-        if any(getattr(other, name) != getattr(default, name) for other in grid) and value != job.model
-    }
+    settings, params = grid[index], _params(job, grid, index)
     fold_accuracy = [float(right[fold.test].mean()) for fold in job.folds]
     accuracies = float(right.mean()), balanced_accuracy(job.task.y, right)
     return Candidate(job.features, job.model, settings, params, predicted, fold_accuracy, *accuracies)
+
+
+def _params(job: _Job, grid: Sequence[Any], index: int) -> dict[str, Any]:
+    """The arguments that make a candidate's estimator: those that the grid sets, and a net's seed."""
+    default = type(grid[index])()
+    params = {
+        name: value
+        for name, value in asdict(grid[index]).items()
+        if any(getattr(other, name) != getattr(default, name) for other in grid)
+    }
+    if job.model == "net":
+        return params | {"random_state": job.seed}
+    return {name: value for name, value in params.items() if name != "loss"}  # the estimator's class says it
 
 
 def _in_row_order(folds: Sequence[Split], values: list[Numbers], dtype: np.dtype[Any]) -> Numbers:

@@ -23,9 +23,6 @@ from pixelfit.selection.search import balanced_accuracy
 from pixelfit.workflow.labelled import classes_of, match_classes, read_labelled
 from pixelfit.workflow.protocols import PROTOCOLS
 
-# How the papers run a backbone.
-PUBLISHED = FeatureOptions(precision="float32", crop="center", pool="cls")
-
 
 @dataclass(frozen=True)
 class ProbeRow:
@@ -65,9 +62,9 @@ def probe(
     seeds: int = 5,
     seed: int = 0,
     label_column: str | None = None,
-    precision: str = PUBLISHED.precision,
-    crop: str = PUBLISHED.crop,
-    pool: str | None = PUBLISHED.pool,
+    precision: str | None = None,
+    crop: str | None = None,
+    pool: str | None = None,
     device: str = "cpu",
     threads: int | None = None,
     executor: Executor | None = None,
@@ -79,7 +76,7 @@ def probe(
     for name, value, least in [("seeds", seeds, 1), ("seed", seed, 0), *(("shots", n, 1) for n in shots)]:
         check_at_least(name, value, least)
     check_device(device)
-    options = FeatureOptions(precision, crop, pool, device)
+    options = FeatureOptions(precision, crop, pool, device, published=True)
     features = features if isinstance(features, str) else ",".join(features)
     results: list[ProbeRow] = []
     with resources(threads=threads, executor=executor, progress=progress):
@@ -110,7 +107,7 @@ def _embedded(
     name: str, dataset: Dataset, features: str, options: FeatureOptions, seed: int
 ) -> Iterator[tuple[str, Part, Part]]:
     """The name, training rows and test rows of each kind of features."""
-    for extractor in choose_extractors(features, dataset.train, options, PUBLISHED):
+    for extractor in choose_extractors(features, dataset.train, options):
         parts = [extract(part, [extractor])[0] for part in (dataset.train, dataset.test) if part is not None]
         for item, reason in (skipped for part in parts for skipped in part.skipped):
             note(f"Skipped {item}: {reason}")
