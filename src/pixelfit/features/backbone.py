@@ -15,7 +15,6 @@ from pixelfit.runtime.threads import stop_if_cancelled
 
 TOKEN_POOLS = ("cls", "mean", "cls+mean")  # of (tokens, D) outputs
 POOLS = (*TOKEN_POOLS, "spatial", "none")  # also the mean over a feature map, and a vector as it is
-DEFAULT_POOL = "cls+mean"  # the most accurate in cross-validation, on field photos and on CIFAR-10
 OPEN_SESSIONS = 4  # the most that a process keeps
 
 _sessions: dict[object, Any] = {}

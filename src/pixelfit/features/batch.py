@@ -16,7 +16,7 @@ from pixelfit.features.extractor import ImageExtractor
 from pixelfit.features.framing import THUMBNAIL_SIDE, thumbnail
 from pixelfit.features.levels import range_of, to_bytes
 from pixelfit.runtime.arrays import Numbers
-from pixelfit.runtime.threads import stop_if_cancelled, use_threads
+from pixelfit.runtime.threads import stop_if_cancelled
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,7 @@ def embed_batch(batch: Batch) -> tuple[list[Numbers], dict[int, str]]:
             failures[row] = error.reason
     for extractor, table, todo in zip(batch.extractors, records, missing, strict=True):
         if todo:
-            with use_threads(1):  # jobs are the unit of parallelism, here and on a cluster
-                table["features"][list(todo)] = extractor.embed(np.stack([f for f, _ in todo.values()]))
+            table["features"][list(todo)] = extractor.embed(np.stack([frame for frame, _ in todo.values()]))
         for row, (_, key) in todo.items():
             if key and batch.shelf:
                 batch.shelf.put(key, table[row].tobytes())

@@ -21,36 +21,35 @@ from pixelfit.runtime.errors import InputError, check_choice
 # Extractors without weights, and the side to which each brings images that are large or of mixed sizes.
 PLAIN: dict[str, tuple[type[Pixels | Hog], int]] = {"pixels": (Pixels, 32), "hog": (Hog, 64)}
 ONNX_FILE = re.compile(r"(?P<path>.+?\.onnx)(:(?P<output>.+))?", re.IGNORECASE)
+DEFAULT_POOL = "cls+mean"  # the most accurate in cross-validation on field photos
+CHOICES = {"precision": dinov2.PRECISIONS, "crop": ("whole", "center"), "pool": TOKEN_POOLS}
+DEFAULTS = {"precision": "int8", "crop": "whole", "pool": DEFAULT_POOL}
+PUBLISHED = {"precision": "float32", "crop": "center", "pool": "cls"}
 
 
 @dataclass(frozen=True)
 class FeatureOptions:
-    """How backbones run."""
+    """How backbones run. None leaves the choice to pixelfit; anything else must be honoured or refused."""
 
-    precision: str = "int8"
-    crop: str = "whole"
-    pool: str | None = None  # None is the most accurate one
+    precision: str | None = None
+    crop: str | None = None
+    pool: str | None = None
     device: str = "cpu"
+    published: bool = False  # choose as the papers' protocols do, rather than for speed and accuracy
 
     def __post_init__(self) -> None:
-        check_choice("precision", self.precision, dinov2.PRECISIONS)
-        check_choice("crop", self.crop, ("whole", "center"))
-        if self.pool is not None:
-            check_choice("pool", self.pool, TOKEN_POOLS)
+        for key, value in self.given().items():
+            check_choice(key, value, CHOICES[key])
+
+    def given(self) -> dict[str, str]:
+        """The choices that the caller made."""
+        return {key: getattr(self, key) for key in CHOICES if getattr(self, key) is not None}
 
 
-DEFAULTS = FeatureOptions()
-
-
-def choose_extractors(
-    features: str, part: Part, options: FeatureOptions = DEFAULTS, defaults: FeatureOptions = DEFAULTS
-) -> list[Extractor]:
-    """The extractors that `features` names, fitted to the size and depth of the images in `part`.
-
-    An option that differs from `defaults` was asked for, and is refused if no extractor can honour it.
-    """
+def choose_extractors(features: str, part: Part, options: FeatureOptions | None = None) -> list[Extractor]:
+    """The extractors that `features` names, fitted to the size and depth of the images in `part`."""
+    options = options or FeatureOptions()
     check_device(options.device)
-    asked = [key for key in ("precision", "crop", "pool") if getattr(options, key) != getattr(defaults, key)]
     if isinstance(part.inputs, np.ndarray) and part.inputs.ndim <= 2:
         extractors = [_already_extracted(features, part, part.inputs.shape, options.device)]
     else:
@@ -60,11 +59,11 @@ def choose_extractors(
     labels = [extractor.name for extractor in extractors]
     if len(set(labels)) < len(labels):
         raise InputError(f"Two of these features have one name: {', '.join(labels)}. Rename or drop one.")
-    for key in asked:
-        if not any(_settings(extractor).get(key) == getattr(options, key) for extractor in extractors):
+    for key, value in options.given().items():
+        if not any(_settings(extractor).get(key) == value for extractor in extractors):
             raise InputError(
-                f"--{key} {getattr(options, key)} cannot apply to {' or '.join(labels)}. Leave it out, or "
-                f"give images and --features {dinov2.NAME}."
+                f"--{key} {value} cannot apply to {' or '.join(labels)} here. Leave it out: it is for "
+                f"running {dinov2.NAME} on images{' on a CPU' if value == 'int8' else ''}."
             )
     return extractors
 
@@ -85,11 +84,13 @@ def _open(name: str, seen: Survey, options: FeatureOptions) -> Extractor:
     if name in PLAIN:
         kind, side = PLAIN[name]
         return kind(framing=Framing(*(seen.size or (side, side)), seen.channels), **levels)
-    shared: dict[str, Any] = levels | {"crop": options.crop, "pool": options.pool, "device": options.device}
+    chosen = (PUBLISHED if options.published else DEFAULTS) | options.given()
+    precision = chosen.pop("precision")
+    shared = levels | chosen | {"device": options.device}
     if name == dinov2.NAME:
-        return dinov2.open_dinov2(None, options.precision, **shared)
+        return dinov2.open_dinov2(None, precision, **shared)
     if name and (folder := Path(name).expanduser()).is_dir():
-        return _checked(dinov2.open_dinov2(folder, options.precision, **shared))
+        return _checked(dinov2.open_dinov2(folder, precision, **shared))
     if match := ONNX_FILE.fullmatch(name):
         return _checked(open_encoder(Path(match["path"]).expanduser(), match["output"], **shared))
     raise InputError(
@@ -121,6 +122,6 @@ def _already_extracted(features: str, part: Part, shape: tuple[int, ...], device
 
 def _settings(extractor: Extractor) -> dict[str, Any]:
     description = extractor.describe()
-    if "pool" not in description:
+    if "framing" not in description:
         return {}
     return description | {"crop": "center" if description["framing"]["shorter"] else "whole"}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pixelfit.features import hub
-from pixelfit.features.backbone import DEFAULT_POOL, Backbone
+from pixelfit.features.backbone import Backbone
 from pixelfit.features.cache import key_of, remembered_hash, shelf
 from pixelfit.features.extractor import VERSION
 from pixelfit.features.preprocessor import CONFIG_FILE, preprocessing, read_json
@@ -97,7 +97,7 @@ class Dinov2(Backbone):
             ) from error
 
 
-def open_dinov2(folder: Path | None, precision: str, crop: str, pool: str | None, **rest: Any) -> Dinov2:
+def open_dinov2(folder: Path | None, precision: str, crop: str, pool: str, **rest: Any) -> Dinov2:
     """The pinned `dinov2-small`, or the weights in `folder`. Nothing is fetched or built yet."""
     digest = hub.SHA256 if folder is None else weights_hash(folder / hub.WEIGHTS_FILE)
     config, preprocessor, where = PINNED_CONFIG, PINNED_PREPROCESSOR, folder and folder / CONFIG_FILE
@@ -111,7 +111,6 @@ def open_dinov2(folder: Path | None, precision: str, crop: str, pool: str | None
             f"{folder} holds a model of type {config.get('model_type')}, not DINOv2 small, base or large "
             "without registers. Export it to ONNX and give --features FILE.onnx."
         )
-    pool = pool or DEFAULT_POOL
     return Dinov2(
         label=NAME if folder is None or digest == hub.SHA256 else folder.resolve().name,
         sha256=digest,

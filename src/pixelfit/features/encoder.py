@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pixelfit.features.backbone import DEFAULT_POOL, Backbone
+from pixelfit.features.backbone import Backbone
 from pixelfit.features.cache import key_of, remembered_hash, shelf
 from pixelfit.features.framing import Framing
 from pixelfit.features.preprocessor import CONFIG_FILE, preprocessing, read_json
@@ -33,7 +33,7 @@ class Encoder(Backbone):
             raise self.wrong_weights(found)
 
 
-def open_encoder(path: Path, output: str | None, crop: str, pool: str | None, **rest: Any) -> Encoder:
+def open_encoder(path: Path, output: str | None, crop: str, pool: str, **rest: Any) -> Encoder:
     """Learn what the encoder at `path` takes and gives, by running it once."""
     digest = encoder_hash(path)
     config = path.with_name(CONFIG_FILE)
@@ -70,18 +70,23 @@ def open_encoder(path: Path, output: str | None, crop: str, pool: str | None, **
     has_tokens = trial.ndim == 2 and min(trial.shape) > 1
     if trial.ndim == 0:
         raise InputError(f"Output {output} of {path} has no batch axis. Export it as (N, D).")
-    pool = (pool or DEFAULT_POOL) if has_tokens else "spatial" if trial.ndim == 3 else "none"
+    pool = pool if has_tokens else "spatial" if trial.ndim == 3 else "none"
     encoder = replace(encoder, pool=pool)
     return replace(encoder, columns=len(encoder.pooled(trial)))
+
+
+def encoder_files(path: Path) -> list[Path]:
+    """An ONNX file, and any others in which it keeps weights."""
+    known, key = shelf("hashes"), key_of("external files", remembered_hash(path))
+    if (listed := known.get(key)) is None:
+        known.put(key, listed := json.dumps(_external_files(path)).encode())
+    return [path, *(path.parent / name for name in json.loads(listed))]
 
 
 def encoder_hash(path: Path) -> str:
     """The SHA-256 of an ONNX file or, where it keeps weights in other files, of all their hashes."""
     try:
-        digest, known = remembered_hash(path), shelf("hashes")
-        if (listed := known.get(key := key_of("external files", digest))) is None:
-            known.put(key, listed := json.dumps(_external_files(path)).encode())
-        others = [remembered_hash(path.parent / name) for name in json.loads(listed)]
+        digest, *others = map(remembered_hash, encoder_files(path))
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or path}: {error.strerror}.") from error
     return key_of(digest, others) if others else digest
@@ -90,10 +95,9 @@ def encoder_hash(path: Path) -> str:
 def _external_files(path: Path) -> list[str]:
     import onnx
 
+    contents = path.read_bytes()
     try:
-        graph = onnx.load_model_from_string(path.read_bytes()).graph
-    except OSError:
-        raise
+        graph = onnx.load_model_from_string(contents).graph
     except Exception as error:  # protobuf's own
         raise InputError(f"{path} is not an ONNX model, or is cut off ({error}).") from error
     tensors = [*graph.initializer, *(attribute.t for node in graph.node for attribute in node.attribute)]

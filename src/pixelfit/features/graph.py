@@ -5,10 +5,9 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from onnx import GraphProto, ModelProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 OPSET = 18
-IR_VERSION = 9
 
 
 class Graph:
@@ -17,6 +16,7 @@ class Graph:
     def __init__(self, prefix: str) -> None:
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
+        self.opsets = {"": OPSET}
         self._names = (f"{prefix}{number}" for number in count())
 
     def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
@@ -28,6 +28,7 @@ class Graph:
         domain, _, name = operator.rpartition(".")
         values = [value if isinstance(value, str) else self.constant(value) for value in inputs]
         results = [next(self._names) for _ in range(outputs)]
+        self.opsets.setdefault(domain, 1)
         self.nodes.append(helper.make_node(name, values, results, domain=domain, **attributes))
         return results
 
@@ -40,14 +41,18 @@ class Graph:
         """`value` in a NumPy dtype."""
         return self("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
+    def close(self, source: ValueInfoProto, result: str, output: ValueInfoProto) -> GraphProto:
+        """The graph from `source` to `result`, which it calls `output`."""
+        last = helper.make_node("Identity", [result], [output.name])
+        return helper.make_graph([*self.nodes, last], output.name, [source], [output], self.constants)
+
     def finish(self, source: ValueInfoProto, result: str, output: ValueInfoProto) -> ModelProto:
-        """The model from `source` to `result`, which it calls `output`."""
-        self.nodes.append(helper.make_node("Identity", [result], [output.name]))
-        domains = sorted({node.domain for node in self.nodes})
+        """As `close`, for a graph that is a whole model."""
+        opsets = [helper.make_opsetid(domain, version) for domain, version in self.opsets.items()]
         return helper.make_model(
-            helper.make_graph(self.nodes, "pixelfit", [source], [output], self.constants),
-            opset_imports=[helper.make_opsetid(domain, 1 if domain else OPSET) for domain in domains],
-            ir_version=IR_VERSION,
+            self.close(source, result, output),
+            opset_imports=opsets,
+            ir_version=helper.find_min_ir_version_for(opsets, ignore_unknown=True),
             producer_name="pixelfit",
         )
 
