@@ -11,13 +11,12 @@ from pixelfit.features.backbone import POOLS, TOKEN_POOLS, Backbone
 from pixelfit.features.dinov2 import PRECISIONS, Dinov2, weights_hash
 from pixelfit.features.encoder import Encoder, encoder_hash
 from pixelfit.features.extractor import VERSION, Extractor, Hog, Pixels, Vectors
-from pixelfit.features.framing import FILTERS, Framing
+from pixelfit.features.framing import FILTERS, LARGEST_FRAME, Framing
 from pixelfit.features.hub import WEIGHTS_FILE
 from pixelfit.runtime.arrays import check_device
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.files import PathLike
 
-LARGEST_FRAME = 1024  # pixels a side: twice the most that DINOv2 was trained on
 MOST_FEATURES = 1 << 26
 
 

@@ -8,9 +8,10 @@ from PIL import Image
 from pixelfit.runtime.arrays import Numbers
 
 THUMBNAIL_SIDE = 16
+LARGEST_FRAME = 1024  # pixels a side: twice the most that DINOv2 was trained on
 FILTERS = {"bicubic": Image.Resampling.BICUBIC, "bilinear": Image.Resampling.BILINEAR}
 USUAL_SIDE = 224  # frames up to this size share one decoding of a file, and so one thumbnail
-LONGEST_RESIZED = 1 << 14  # past this a strip is not resized whole before its centre is cut out
+LONGEST_RESIZED = 1 << 14  # a strip longer than this is never enlarged whole
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,12 @@ class Framing:
             left, top = (width - self.width) // 2, (height - self.height) // 2
             window = (left, top, left + self.width, top + self.height)
             if max(width, height) <= LONGEST_RESIZED:
-                image = image.resize((width, height), resample).crop(window)
+                image = _resize(image, (width, height), resample).crop(window)
             else:
                 x, y = image.width / width, image.height / height
                 image = image.resize(size, resample, (left * x, top * y, window[2] * x, window[3] * y))
         elif image.size != size:
-            image = image.resize(size, resample)
+            image = _resize(image, size, resample)
         mode = "RGB" if self.channels == 3 else "L"
         return np.asarray(image if image.mode == mode else image.convert(mode)).reshape(self.shape)
 
@@ -62,7 +63,7 @@ class Framing:
 
 def thumbnail(image: Image.Image, count: int = 1) -> Numbers:
     """(count, 16, 16, 3) uint8 averages of `count` pictures that lie one above another in `image`."""
-    small = image.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE * count), Image.Resampling.BOX)
+    small = _resize(image, (THUMBNAIL_SIDE, THUMBNAIL_SIDE * count), Image.Resampling.BOX)
     small = small if small.mode == "RGB" else small.convert("RGB")
     return np.asarray(small).reshape(count, THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3)
 
@@ -70,6 +71,13 @@ def thumbnail(image: Image.Image, count: int = 1) -> Numbers:
 def thumbnails(pictures: Numbers) -> Numbers:
     """Thumbnails of (N, H, W, C) uint8 pictures, in one resize: a box never spans two pictures."""
     return thumbnail(_as_image(pictures.reshape(-1, *pictures.shape[2:])), len(pictures))
+
+
+def _resize(image: Image.Image, size: tuple[int, int], resample: Image.Resampling) -> Image.Image:
+    """Across, then down. Each pass rounds, and left to itself Pillow orders them by size and version."""
+    if size[0] < image.width or image.height <= LONGEST_RESIZED:
+        image = image.resize((size[0], image.height), resample)
+    return image.resize(size, resample)
 
 
 def _as_image(picture: Numbers) -> Image.Image:

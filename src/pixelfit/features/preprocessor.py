@@ -4,7 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from pixelfit.features.framing import FILTERS, Framing
+import numpy as np
+
+from pixelfit.features.framing import FILTERS, LARGEST_FRAME, Framing
 from pixelfit.runtime.errors import InputError
 
 CONFIG_FILE = "preprocessor_config.json"
@@ -27,6 +29,8 @@ def preprocessing(config: dict[str, Any], where: object, crop: str, channels: in
         scale = config.get("rescale_factor", 1 / 255) if config.get("do_rescale", True) else 1
         normalises = config.get("do_normalize", True)
         mean, deviation = (config["image_mean"], config["image_std"]) if normalises else (0, 1)
+        if not np.all(deviation):
+            raise ValueError("a deviation is zero")
         return {
             "framing": _framing(config, crop, channels),
             "mean": _in_grey_levels(mean, scale, channels),
@@ -56,6 +60,8 @@ def _sides(size: Any) -> tuple[int, int]:
     if isinstance(size, dict):
         size = size.get("shortest_edge") or [size["height"], size["width"]]
     height, width = size if isinstance(size, list) else (size, size)
+    if not 1 <= min(height, width) <= max(height, width) <= LARGEST_FRAME:
+        raise ValueError(f"a side is at least 1 and at most {LARGEST_FRAME} pixels")
     return int(height), int(width)
 
 
