@@ -117,7 +117,7 @@ class Page(HTMLParser):
     def handle_starttag(self, tag, attributes):
         self._tree.start(tag, dict(attributes))
         self._open.append(tag)
-        if tag in ("meta", "link", "img"):
+        if tag in ("meta", "link", "img", "br"):
             self.handle_endtag(tag)
 
     def handle_endtag(self, tag):

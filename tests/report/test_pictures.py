@@ -9,7 +9,10 @@ import pytest
 from PIL import Image
 
 from pixelfit.classifiers.stack import AffineStack
+from pixelfit.data.containers import IMAGE_SUFFIXES
 from pixelfit.data.dataset import Part, Skipped
+from pixelfit.data.image import inspect
+from pixelfit.report.pictures import Album, data_uri
 
 Y = np.arange(20) % 2
 FIRST_WRONG = np.r_[1, Y[1:]]
@@ -44,7 +47,7 @@ def test_mistakes_are_the_surest_first_each_beside_its_nearest_others(build, par
     cases = list(page["mistakes"].iter("article"))
     for case, row in zip(cases, (8, 3), strict=True):
         np.testing.assert_array_equal(pictures(case), images[nearest_to(images[row], images)[:4]])
-    assert page.text(cases[0]).startswith("Labelled class 0, taken for class 1 · 90.0% sure")
+    assert page.text(cases[0]).startswith("Labelled class 0, taken for class 1 (90.0% sure)")
 
 
 def test_with_a_test_part_its_mistakes_stand_beside_training_images(build, parse):
@@ -99,6 +102,17 @@ def test_a_file_that_is_no_longer_the_same_falls_to_its_thumbnail(build, parse, 
     shown = pictures(parse(build.report(scored))["mistakes"])
     np.testing.assert_array_equal(shown[0], scored.rows.thumbnails[0])
     assert shown[1].shape == (72, 144, 3)
+
+
+def test_files_of_every_format_are_recognised_as_unchanged(build, real_data):
+    paths = sorted(path for path in (real_data / "formats").rglob("*.*") if path.suffix in IMAGE_SUFFIXES)
+    y = np.arange(len(paths)) % 2
+    scored = build.scored(y, y, inputs=paths, features="hog")
+    album = Album(scored.source, scored.rows, scored.rows.extractor)
+    thumbnails = [data_uri(Image.fromarray(thumbnail)) for thumbnail in scored.rows.thumbnails]
+    fallen = [path for row, path in enumerate(paths) if album.picture(row).uri == thumbnails[row]]
+    assert len(paths) > 150
+    assert [path.name for path in fallen if inspect(path)[:2] != (16, 16)] == []
 
 
 def test_embedded_rows_find_their_files_by_name(build, parse, photos):

@@ -78,6 +78,7 @@ FINDINGS = {
     "--features dinov2-small": lambda b: b.report(b.scored(Y, wrong_at(range(200)))),
     "3 suspect labels": lambda b: b.report(b.scored(Y, wrong_at(range(3)), confidence=np.full(1000, 0.99))),
     "more of “class 1”": lambda b: b.report(b.scored(Y, wrong_at(range(1, 400, 2)))),
+    "more than one class": lambda b: b.report(b.scored(0 * Y, Y), trained=False),
     "Label more images": lambda b: b.report(b.scored(Y[:20], Y[:20])),
 }
 

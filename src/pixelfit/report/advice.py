@@ -1,7 +1,6 @@
 """What to do next, drawn from one run's own findings."""
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +32,7 @@ class Step(NamedTuple):
 def next_steps(report: Report, confusion: Confusion, gallery: Gallery) -> list[Step]:
     """The most pressing findings, then how to use the model, if it is of any use."""
     findings = (*_doubts(report, gallery), *_improvements(report, confusion))
-    steps = list(islice(findings, FINDINGS))
+    steps = list(findings[:FINDINGS])
     return [*steps, _use(report)] if report.scored.estimate.beats_baseline else steps
 
 
@@ -45,7 +44,12 @@ def noun(report: Report) -> str:
 def _doubts(report: Report, gallery: Gallery) -> Iterator[Step]:
     """Reasons not to take the figures at face value."""
     estimate, item = report.scored.estimate, noun(report)
-    if not estimate.beats_baseline:
+    if estimate.baseline == 1:
+        yield Step(
+            "Test on more than one class",
+            f"Every {item} here has the same label, so always naming it would be right every time.",
+        )
+    elif not estimate.beats_baseline:
         yield Step(
             "Check the data first",
             f"Make sure that each label belongs to its {item}, and that the classes can be told apart. "
@@ -117,7 +121,7 @@ def _improvements(report: Report, confusion: Confusion) -> Iterator[Step]:
 def _use(report: Report) -> Step:
     images = noun(report) == "image"
     command = "pixelfit predict MODEL " + ("photos/ --sort-into sorted/" if images else "rows.npy")
-    detail, confidence = _cut_off((report.test or report.scored).assessment)
+    detail, confidence = _cut_off(report.scored.assessment)  # a test part takes no part in a choice
     if confidence and images:
         command += f" --min-confidence {confidence:g}"
     return Step("Put the model to work", detail, "confidence", command)

@@ -39,7 +39,9 @@ def sweeps(trials: Trials, metric: str) -> list[Chart]:
 
 
 def loss_chart(model: Model) -> Chart | None:
-    curve = np.array(model.classifier.loss_curve if isinstance(model.classifier, AffineStack) else ())
+    if not isinstance(model.classifier, AffineStack):
+        return None
+    curve = np.array(model.classifier.loss_curve)
     steps = np.flatnonzero(np.isfinite(curve))
     if len(steps) < 2:
         return None
@@ -48,7 +50,9 @@ def loss_chart(model: Model) -> Chart | None:
     return Chart(
         "Loss while training",
         f"The saved model’s last fit, from {losses[0]:.3g} to {losses[-1]:.3g}.",
-        linear_axis("pass over the data", 0, len(curve), ",.0f", 1),
+        linear_axis(
+            "epoch" if len(model.classifier.weights) > 1 else "solver step", 0, len(curve), ",.0f", 1
+        ),
         linear_axis("loss", 0, losses.max(), ".3g", 1e-9),
         [Line(steps + 1, losses)],
     )

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pixelfit.report.wording import rounded
 from pixelfit.runtime.arrays import Numbers
 
-MAX_TICKS = 6  # as many labels as fit across a phone
+# What fits across a chart on a phone.
+MAX_TICKS = 6
+CHARACTERS_ACROSS = 30
 
 
 @dataclass(frozen=True)
@@ -75,9 +78,10 @@ def linear_axis(title: str, low: float, high: float, style: str, finest: float) 
 def log_axis(title: str, values: Numbers) -> Axis:
     """An axis over rising, positive `values`, labelled at those of them that have room."""
     axis = Axis(title, float(values[0]), float(values[-1]), {}, log=True)
-    free_from = 0.0
+    free_from = -math.inf
     for value, place in zip(values.tolist(), axis.place(values), strict=True):
-        if place >= free_from:
-            axis.labels[value] = f"{value:,.0f}" if 10 <= value < 1e5 else f"{value:.2g}"
-            free_from = place + 100 / MAX_TICKS
+        label = rounded(value, 2)
+        reach = (len(label) + 1) / 2 * 100 / CHARACTERS_ACROSS
+        if place - reach >= free_from:
+            axis.labels[value], free_from = label, place + reach
     return axis

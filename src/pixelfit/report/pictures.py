@@ -46,7 +46,7 @@ class Album:
         """None for a vector that was never an image."""
         if row not in self._made:
             image = self._original(row) or self._remembered(row)
-            self._made[row] = image and _picture(image)
+            self._made[row] = None if image is None else _picture(image)
         return self._made[row]
 
     def _original(self, row: int) -> Image.Image | None:
@@ -56,7 +56,9 @@ class Album:
         if isinstance(inputs, np.ndarray) and inputs.ndim > 2:
             return _image(to_bytes(as_stack(inputs)[row], self._levels))
         source = Path(self.source.items[row]) if isinstance(inputs, np.ndarray) else inputs[row]
-        with suppress(UnreadableImage):
+        with suppress(UnreadableImage, OSError):
+            if isinstance(source, Path) and not source.is_file():  # opening a pipe would wait for ever
+                return None
             image = decode(source, at_least=SIDE, white_level=self.features.get("white_level")).image
             # By now the path may lead to another picture, which is not the model's to show.
             if np.abs(thumbnail(image)[0] - thumbnails[row].astype(int)).mean() <= SAME_PICTURE:

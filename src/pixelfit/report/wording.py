@@ -38,11 +38,18 @@ def setting_name(name: str) -> str:
 
 
 def settings(params: Mapping[str, Any]) -> str:
-    """As in "k 5, metric cosine"."""
-    return ", ".join(f"{setting_name(name)}\xa0{_value(value)}" for name, value in params.items())
+    """As in "k 5, metric cosine". The seed is left out, and so is a temperature that nothing uses."""
+    idle = {"random_state"} if params.get("weights") == "softmax" else {"random_state", "temperature"}
+    return ", ".join(f"{setting_name(name)}\xa0{_value(params[name])}" for name in params if name not in idle)
+
+
+def rounded(value: float, digits: int = 3) -> str:
+    """To `digits` significant digits, as in 0.00506, 2,520 and 1.6e+06."""
+    text = f"{value:.{digits}g}"
+    return f"{float(text):,g}" if abs(value) < 1e6 else text
 
 
 def _value(value: Any) -> str:
     if isinstance(value, tuple):
         return "×".join(map(_value, value))
-    return f"{value:.3g}" if isinstance(value, float) else str(value)
+    return rounded(value) if isinstance(value, float) else str(value)
