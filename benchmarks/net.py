@@ -13,7 +13,7 @@ BATCH = 256
 HIDDEN = 512
 RATE = 1e-3
 # The quickest recipe found for a peer to reach the target: Adam with decoupled decay and a one-cycle rate.
-PEER_EPOCHS, PEER_RATE, PEER_DECAY, WARM_UP = 12, 1e-3, 0.3, 0.1
+PEER_EPOCHS, PEER_RATE, PEER_DECAY, WARM_UP = 8, 1.5e-3, 0.3, 0.1
 
 
 def pixels():
@@ -151,17 +151,18 @@ def reaches(target, accuracies):
 
 
 RECIPE = {"epochs": PEER_EPOCHS, "rate": PEER_RATE, "decay": PEER_DECAY}
+OUR_RECIPE = {"epochs": 2, "n_components": 160, "learning_rate": 0.01, "alpha": 1e-4}
 ROWS = [
     Row(
         "net",
         "net, CIFAR pixels, time to 55% on held-out images",
         10,
         {
-            "pixelfit": partial(to_target, with_pixelfit, 3, standardise=False),
+            "pixelfit": partial(to_target, with_pixelfit, standardise=False, **OUR_RECIPE),
             "torch": partial(to_target, with_torch, **RECIPE),
             "torch, bfloat16": partial(to_target, with_torch, **RECIPE, bfloat16=True),
             "JAX": partial(to_target, with_jax, **RECIPE),
-            "MLPClassifier": partial(to_target, with_mlp, 12, rate=1e-4, alpha=0.3),
+            "MLPClassifier": partial(to_target, with_mlp, 20, rate=1e-4, alpha=0.3),
         },
         partial(reaches, TARGET),
     ),

@@ -33,8 +33,9 @@ class NetClassifier(Classifier):
     weight_scale: the deviation of the first weights. Together with n_components=None it is in the units of X,
         as in CS231n: the columns are then centred but not scaled.
 
-    Once fitted, `coefs_` and `intercepts_` hold the layers in the units of X. `loss_curve_`, `accuracy_curve_`
-    and `validation_accuracy_curve_` have one value for each of the `n_iter_` epochs.
+    Once fitted, `coefs_` and `intercepts_` hold the layers in the units of X. `loss_curve_` (with the
+    penalty) and `accuracy_curve_` have one value for each of the `n_iter_` epochs: the mean over its batches
+    as they were trained on. So has `validation_accuracy_curve_`, if `fit` was given `X_val` and `y_val`.
     """
 
     _family = FAMILY

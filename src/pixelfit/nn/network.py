@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from pixelfit.nn.layers import (
+    AffineCache,
     affine_backward,
     affine_backward_params,
     affine_forward,
@@ -22,7 +23,7 @@ def network_forward(x: Array, params: Sequence[Array], masks: Sequence[Array] = 
     `masks` is dropout: for each hidden layer an (N, M) array of 0 where a unit is dropped and 1 / (the share
     kept) elsewhere, which leaves the expected output as it is with no masks.
     """
-    out, first = affine_forward(x, params[0], params[1])
+    out, first_cache = affine_forward(x, params[0], params[1])
     later = []
     for layer, (w, b) in enumerate(zip(params[2::2], params[3::2], strict=True)):
         out, relu_cache = relu_forward(out)
@@ -30,12 +31,18 @@ def network_forward(x: Array, params: Sequence[Array], masks: Sequence[Array] = 
             out *= masks[layer]
         out, affine_cache = affine_forward(out, w, b)
         later.append((relu_cache, affine_cache))
-    return out, (first, later, masks)
+    return out, (first_cache, later, masks)
 
 
 def network_backward(dscores: Array, cache: Any) -> list[Array]:
-    """The gradient of each of `params`: the same steps, last to first."""
-    first, later, masks = cache
+    """The gradient of each of `params`."""
+    dout, first_cache, gradients = backward_to_first_layer(dscores, cache)
+    return [*affine_backward_params(dout, first_cache), *gradients]
+
+
+def backward_to_first_layer(dscores: Array, cache: Any) -> tuple[Array, AffineCache, list[Array]]:
+    """The forward steps, last to first: the first layer's `dout` and cache, and the later layers' gradients."""
+    first_cache, later, masks = cache
     dout, gradients = dscores, list[Array]()
     for layer, (relu_cache, affine_cache) in reversed(list(enumerate(later))):
         dout, dw, db = affine_backward(dout, affine_cache)
@@ -43,4 +50,4 @@ def network_backward(dscores: Array, cache: Any) -> list[Array]:
         if masks:
             dout *= masks[layer]
         dout = relu_backward(dout, relu_cache)
-    return [*affine_backward_params(dout, first), *gradients]
+    return dout, first_cache, gradients

@@ -7,13 +7,14 @@ import numpy as np
 
 from pixelfit.classifiers.net.examples import Examples
 from pixelfit.classifiers.net.settings import LOSSES, NetSettings
-from pixelfit.nn import network_backward, network_forward, one_hot
+from pixelfit.nn import network_forward, one_hot
+from pixelfit.nn.layers import AffineCache, affine_backward_params
+from pixelfit.nn.network import backward_to_first_layer
 from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device
 from pixelfit.runtime.threads import map_threads
 
 # A batch is cut into shards for the threads by its shape alone, so that their number cannot change a sum.
 SHARD_ROWS = 100  # with fewer, a matrix product spends its time reading the weights
-SHARD_PRODUCTS = 1 << 24  # rows × weights; less work than this costs more to hand over than to do
 NOISE_LEVELS = 1 << 16
 
 
@@ -22,7 +23,21 @@ class Shard(NamedTuple):
 
     loss: float  # summed over the rows
     right: float  # how many of them were classified rightly
-    gradients: list[Array]  # summed over the shards, these are the gradients of the batch's mean loss
+    dout: Array  # of the first layer
+    cache: AffineCache
+    later: list[Array]  # the gradients of the other layers' parameters
+
+    def gradient(self, index: int, part: slice) -> Array:
+        """This shard's term in the gradient of the batch's mean loss, for `params[index][part]`.
+
+        The first layer's can be far larger than any cache, so each part is made only when it is to be used.
+        """
+        if index > 1:
+            return self.later[index - 2][part]
+        x, w, b = self.cache
+        if index == 1:
+            return self.dout[:, part].sum(axis=0)
+        return affine_backward_params(self.dout, (x[:, part], w[part], b))[0]
 
 
 def backprop(
@@ -31,6 +46,7 @@ def backprop(
     params: list[Array],
     settings: NetSettings,
     random: np.random.Generator,
+    threaded: bool,
 ) -> list[Shard]:
     """Run the examples at the positions `batch` forward through `params`, and their loss backward."""
     put = partial(to_device, device=examples.task.device)
@@ -43,14 +59,13 @@ def backprop(
 
         scores, cache = network_forward(examples.inputs(positions), params, masks)
         losses, dscores = LOSSES[settings.loss](scores, one_hot(y, scores))
-        gradients = network_backward(dscores * (weights / len(batch))[:, None], cache)
-        return Shard(float(weights @ losses), float(weights[scores.argmax(axis=1) == y].sum()), gradients)
+        right = weights[scores.argmax(axis=1) == y].sum()
+        backward = backward_to_first_layer(dscores * (weights / len(batch))[:, None], cache)
+        return Shard(float(weights @ losses), float(right), *backward)
 
-    size = sum(w.shape[0] * w.shape[1] for w in params[::2])
-    most = min(len(batch) // SHARD_ROWS, len(batch) * size // SHARD_PRODUCTS)
-    if most < 2 or examples.task.device != "cpu":
+    if not threaded or len(batch) < 2 * SHARD_ROWS:
         return [run(slice(None))]
-    count = 2 if most < 4 else 4
+    count = 2 if len(batch) < 4 * SHARD_ROWS else 4
     return map_threads(
         run, [slice(len(batch) * i // count, len(batch) * (i + 1) // count) for i in range(count)]
     )

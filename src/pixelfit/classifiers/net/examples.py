@@ -11,7 +11,7 @@ from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device
 from pixelfit.runtime.errors import InputError
 
 HELD_VALUES = 1 << 26  # 256 MB of projected rows are kept in memory; more are projected batch by batch
-# A long file is read RUN neighbouring rows at a time, and shuffled within windows small enough to stay cached.
+# A long file is read RUN neighbouring rows at a time, and shuffled within windows that can stay cached.
 RUN = 32
 WINDOW = 1 << 17
 

@@ -24,7 +24,7 @@ CANDIDATES = [
     ((128, 128), 0.0, 0.05, 3),  # for clean labels with an intricate boundary
     ((256,), 0.0, 10.0, 1),  # for noisy ones
 ]
-BUDGET = 4e11  # rows × weights × epochs on one split: about fifteen seconds of one core
+BUDGET = 2.6e11  # rows × weights × epochs on one split: about ten seconds of one core
 
 
 def default_grid(task: Task, splits: Sequence[Split], seed: int) -> list[NetSettings]:

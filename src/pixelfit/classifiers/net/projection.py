@@ -1,8 +1,8 @@
 """The coordinates that a network trains in, and the way back to the units of its input.
 
-Descent is quick when its inputs are few, uncorrelated and of like size. So columns are centred and scaled, then
-turned onto their principal directions, which are partly whitened. All of that is affine, so it folds into the
-first layer and the fitted network needs none of it.
+Descent is quick when its inputs are few, uncorrelated and of like size. So columns are centred and scaled,
+then turned onto their principal directions, which are partly whitened. All of that is affine, so it folds
+into the first layer and the fitted network needs none of it.
 """
 
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ import numpy as np
 
 from pixelfit.classifiers.stack import AffineStack
 from pixelfit.classifiers.task import Task
-from pixelfit.linalg.rows import blocks, moments
+from pixelfit.linalg.rows import blocks, moments, take
 from pixelfit.linalg.spectrum import principal_axes
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.threads import map_threads, serial_blas, stream_threads
@@ -21,15 +21,18 @@ SAMPLE_ROWS = 4096  # enough to place a few hundred directions
 SAMPLE_VALUES = 1 << 24  # 64 MB of float32; very wide rows are sampled more thinly
 # No training value is scaled beyond this, or a pixel that is nearly always blank would shout when it is not.
 MAX_DEVIATIONS = 8
-COMPONENTS = 256  # directions sought in wide rows; rows up to twice as wide are turned whole
-KEPT_VARIANCE = 0.99  # past the first COMPONENTS / 2, directions are kept until they hold this share
+MAX_OFFSET = 100  # deviations from zero to a column's mean, beyond which xw + b cancels in float32
+COMPONENTS = (
+    256  # directions sought, or one a class up to MAX_COMPONENTS; rows twice as wide are turned whole
+)
+MAX_COMPONENTS = 1024
+KEPT_VARIANCE = 0.99  # beyond the first COMPONENTS / 2, directions are kept until they hold this share
 LOST_SHARE = 0.2  # if more of the variance or of the classes' separation lies outside, nothing is projected
-# Whitening fully would raise noise as much as signal, so a direction's deviation becomes only its square root.
-WHITENING = 0.5
-# But no direction gets less than this many times the first one's variance, over their number. A narrow table can
-# afford to hear every direction, however faint; among hundreds, most of the faint ones are noise.
-FLOOR = 3.0
 ROUNDING = 1e-5  # a deviation under this share of the first direction's is float32's rounding
+# No direction's variance is left under FLOOR / K of the first one's. A narrow table can afford to hear every
+# direction, however faint; among hundreds, most of the faint ones are noise.
+FLOOR = 3.0
+SURPRISE = 6  # standard errors by which a direction's separation of the classes must exceed chance's
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ class Projection:
         out = np.empty((len(rows), self.width), np.float32)
 
         def fill(part: slice) -> None:
-            out[part] = self(X[rows[part]])
+            out[part] = self(take(X, rows, part))
 
         map_threads(fill, blocks(len(rows), X.shape[1], 1 << 20))
         return out
@@ -67,8 +70,7 @@ class Projection:
         with serial_blas():
             w = self.gain[:, None] * (stack.weights[0] if self.axes is None else self.axes @ stack.weights[0])
         b = stack.biases[0] - np.einsum("d,dm->m", self.mean, w, dtype=np.float64)
-        # In float32, xw + b would cancel where columns lie far from zero for their spread.
-        dtype = np.float64 if np.abs(self.mean * self.gain).max() > 100 else w.dtype
+        dtype = np.float64 if np.abs(self.mean * self.gain).max() > MAX_OFFSET else w.dtype
         return replace(
             stack,
             weights=tuple(array.astype(dtype, copy=False) for array in (w, *stack.weights[1:])),
@@ -98,7 +100,7 @@ def _standardize(X: Numbers, rows: Indices, picked: Indices) -> Projection:
     dtype = np.result_type(X.dtype, np.float32)
 
     def extremes(part: slice) -> tuple[Numbers, Numbers]:
-        block = X[rows[part]].astype(dtype if X.dtype.kind == "f" else X.dtype, copy=False)
+        block = take(X, rows, part).astype(dtype if X.dtype.kind == "f" else X.dtype, copy=False)
         return block.min(axis=0), block.max(axis=0)
 
     low = high = X[rows[0]].astype(np.float64)
@@ -111,48 +113,52 @@ def _standardize(X: Numbers, rows: Indices, picked: Indices) -> Projection:
 
 
 def _axes(sample: Numbers, y: Indices, n_components: int | Literal["auto"]) -> Numbers | None:
-    """(D, K) partly whitened principal directions of `sample`, or None if too much lies outside them."""
-    count, width = sample.shape
-    sought = (
-        max(COMPONENTS, min(len(np.unique(y)), 4 * COMPONENTS)) if n_components == "auto" else n_components
-    )
-    spectrum = principal_axes(sample, width if n_components == "auto" and width <= 2 * sought else sought)
+    """(D, K) scaled principal directions of `sample`, or None where the columns themselves serve better."""
+    (count, width), classes = sample.shape, len(np.unique(y))
+    usual = max(COMPONENTS, min(classes, MAX_COMPONENTS))
+    sought = n_components if n_components != "auto" else width if width <= 2 * usual else usual
+    spectrum = principal_axes(sample, sought)
     if spectrum.total == 0:
         return None
     axes = spectrum.axes.astype(np.float32)
-    turned = Projection(spectrum.mean.astype(np.float32), np.ones(width, np.float32), axes).of_rows(
-        sample, np.arange(count)
-    )
+    turned = np.concatenate(map_threads(lambda part: sample[part] @ axes, blocks(count, width)))
     variances = turned.var(axis=0, dtype=np.float64)  # measured afresh: the faint ones come out more exactly
-    keep = variances > ROUNDING**2 * variances.max()
-    axes, turned, variances = axes[:, keep], turned[:, keep], variances[keep]
-    between, chance = _between_classes(turned, y)
+    real = variances > ROUNDING**2 * variances.max()
+    axes, variances, between = axes[:, real], variances[real], _between_classes(turned[:, real], y)
+
+    chance = (classes - 1) / (count - 1)  # the share of any direction's variance that falls between classes
     separation = between / variances - chance
-    telling = separation > 6 * np.sqrt(2 * chance / count) + 6 / count  # far out in the tail of chance's χ²
-
-    deviations = (variances / variances.max()) ** ((1 - WHITENING) / 2)
-    if count >= 4 * len(variances):  # with fewer rows, a direction may be faint in this sample alone
-        deviations = np.maximum(deviations, min(1, np.sqrt(FLOOR / len(variances))))
-    deviations = np.maximum(deviations, np.sqrt(separation * telling))
-
+    telling = separation > SURPRISE * (np.sqrt(2 * chance / count) + 1 / count)
     keep = np.ones(len(variances), bool)
     if n_components == "auto":
-        outside = spectrum.total - variances.sum()
-        if len(variances) < min(width, count - 1) and outside > ROUNDING * spectrum.total:
-            missed = (
-                _between_classes(sample, y)[0].sum() - between.sum() - chance * outside
-            ) / variances.min()
-            if outside > LOST_SHARE * spectrum.total or missed > LOST_SHARE * max(separation.sum(), 0.1):
+        if len(variances) == sought < width:
+            outside = spectrum.total - variances.sum()
+            missed = (_between_classes(sample, y).sum() - between.sum() - chance * outside) / variances.min()
+            if outside > LOST_SHARE * spectrum.total or missed > LOST_SHARE * max(
+                separation.sum(), LOST_SHARE
+            ):
                 return None
         keep = telling | (np.cumsum(variances) - variances < KEPT_VARIANCE * spectrum.total)
-        keep[: max(COMPONENTS // 2, len(np.unique(y)))] = True
-    deviations /= np.sqrt(np.mean(deviations[keep] ** 2))
-    return np.ascontiguousarray((axes * (deviations / np.sqrt(variances)))[:, keep], np.float32)
+        keep[: max(COMPONENTS // 2, classes)] = True
+    gains = _whitening(variances[keep], (separation * telling)[keep], count)
+    return np.ascontiguousarray(axes[:, keep] * gains, np.float32)
 
 
-def _between_classes(columns: Numbers, y: Indices) -> tuple[Numbers, float]:
-    """Each column's variance between the classes' means, and the share of its variance that chance puts there."""
+def _whitening(variances: Numbers, separation: Numbers, count: int) -> Numbers:
+    """The factor for each direction, after which their variances have a mean of 1.
+
+    Whitening fully would raise noise as much as signal, so a variance only becomes its square root. But a
+    direction is heard at least in the measure that it separates the classes.
+    """
+    wanted = np.maximum(np.sqrt(variances / variances.max()), separation)
+    if count >= 4 * len(variances):  # with fewer rows, a direction may be faint in this sample alone
+        wanted = np.maximum(wanted, min(1, FLOOR / len(variances)))
+    return np.asarray(np.sqrt(wanted / wanted.mean() / variances))
+
+
+def _between_classes(columns: Numbers, y: Indices) -> Numbers:
+    """Each column's variance between the means of the classes."""
     labels, sizes = np.unique(y, return_counts=True)
     means = np.stack([columns[y == label].mean(axis=0) for label in labels]).astype(np.float64)
     shares = sizes / len(y)
-    return shares @ (means - shares @ means) ** 2, (len(labels) - 1) / (len(y) - 1)
+    return np.asarray(shares @ (means - shares @ means) ** 2)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import reduce
 from itertools import pairwise
-from math import cos, isfinite, pi, prod, sqrt
+from math import ceil, cos, isfinite, pi, sqrt
 from operator import iadd
 
 import numpy as np
@@ -20,9 +20,10 @@ from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.progress import progress_bar
 from pixelfit.runtime.threads import map_threads, serial_blas, stop_if_cancelled, thread_count
 
-TILE_VALUES = 1 << 17  # weights updated at a time: with their gradients and averages, they stay in cache
-LARGE = 1 << 20  # weights; a net with more is updated on all threads
-FITTED = 0.003  # under max_iter="auto", a mean loss this low ends the training of a large net
+TILE_VALUES = 1 << 18  # weights updated at a time, while their gradient is still in cache
+THREADED = 200_000  # weights; with fewer, a step costs more to hand to the threads than to take
+LARGE = 1_000_000
+FITTED = 0.003  # under max_iter="auto", a mean loss this low ends the training of a net of LARGE weights
 RUNAWAY = 1e3  # a loss this many times the first batch's is not coming back
 LAST_LAYER_SCALE = 0.3  # so that the first scores favour no class strongly
 
@@ -41,15 +42,9 @@ class Trainer:
         sizes = (examples.projection.width, *settings.hidden_layer_sizes, len(examples.classes))
         params = _initial(sizes, settings.weight_scale, self.random)
         self.params = [to_device(param, examples.task.device) for param in params]
-        self.large = sum(param.size for param in params) > LARGE
-        self.threaded = self.large and examples.task.device == "cpu"
-        self.tiles = [
-            (i, part)
-            for i, param in enumerate(params)
-            for part in (
-                blocks(len(param), prod(param.shape[1:]), TILE_VALUES) if self.threaded else [slice(None)]
-            )
-        ]
+        self.size = sum(param.size for param in params)
+        self.threaded = self.size > THREADED and examples.task.device == "cpu"
+        self.tiles = [(i, part) for i, param in enumerate(params) for part in _tiles(param, self.threaded)]
         self.optimizer = OPTIMIZERS[settings.solver]
         self.states = [self.optimizer.init(self.params[i][part]) for i, part in self.tiles]
         self.first_loss: float | None = None
@@ -66,7 +61,7 @@ class Trainer:
             self.loss_curve.append(loss + penalty)
             self.accuracy_curve.append(accuracy)
             yield epoch
-            if self.settings.max_iter == "auto" and self.large and loss < FITTED:
+            if self.settings.max_iter == "auto" and self.size > LARGE and loss < FITTED:
                 return
 
     def stack(self) -> AffineStack:
@@ -86,7 +81,7 @@ class Trainer:
         order = self.examples.shuffled(self.random)
         for step, batch in enumerate(np.array_split(order, self.plan.batches)):
             stop_if_cancelled()
-            shards = backprop(self.examples, batch, self.params, self.settings, self.random)
+            shards = backprop(self.examples, batch, self.params, self.settings, self.random, self.threaded)
             loss += sum(shard.loss for shard in shards)
             right += sum(shard.right for shard in shards)
             if self.first_loss is None:
@@ -105,7 +100,7 @@ class Trainer:
         def update(tiles: range) -> None:
             for tile in tiles:
                 i, part = self.tiles[tile]
-                w, dw = self.params[i][part], reduce(iadd, (shard.gradients[i][part] for shard in shards))
+                w, dw = self.params[i][part], reduce(iadd, (shard.gradient(i, part) for shard in shards))
                 alpha = self.plan.alpha if w.ndim == 2 else 0.0  # biases are not penalised
                 self.states[tile] = self.optimizer.update(w, dw, self.states[tile], rate, alpha)
 
@@ -133,6 +128,12 @@ def fit(task: Task, settings: NetSettings, watch: Callable[[Trainer], None] | No
                 watch(trainer)
             advance(1)
     return trainer.fitted()
+
+
+def _tiles(param: Numbers, threaded: bool) -> list[slice]:
+    """Equal runs of rows: an even number of them, unless `param` is small."""
+    count = 2 * ceil(param.size / (2 * TILE_VALUES)) if threaded and param.size > TILE_VALUES / 4 else 1
+    return blocks(len(param), 1, ceil(len(param) / count))
 
 
 def _initial(sizes: tuple[int, ...], scale: float | None, random: np.random.Generator) -> list[Numbers]:
