@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from pixelfit.classifiers.stack import AffineStack
-from pixelfit.data.containers import IMAGE_SUFFIXES
+from  import IMAGE_SUFFIXES
 from pixelfit.data.dataset import Part, Skipped
 from pixelfit.data.image import inspect
 from pixelfit.report.pictures import Album, data_uri

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from pixelfit.data.dataset import Encoded, Part
+from pixelfit.data.declared import reading
 from pixelfit.data.image import from_pillow
 from pixelfit.data.labels import array_labels
 from pixelfit.data.lazy import RowNumbers
@@ -31,7 +32,7 @@ def numeric_part(X: Any, y: Any = None, groups: Any = None) -> Part:
 
 def is_one_image(value: Any) -> bool:
     """Whether `value` is a colour image rather than a batch: nobody's grey images are 3 pixels wide."""
-    shape = getattr(value, "shape", ())
+    shape: tuple[int, ...] = getattr(value, "shape", ())
     return isinstance(value, Image.Image) or (len(shape) == 3 and shape[2] in (3, 4) and shape[1] > 4)
 
 
@@ -120,7 +121,8 @@ def _listed_images(values: list[Any]) -> Part:
         if isinstance(value, bytes):
             return value
         if isinstance(value, Image.Image):
-            return from_pillow(value)
+            with reading(f"Item {row}"):
+                return from_pillow(value)
         array = _as_numbers(value)
         if array.ndim not in (2, 3) or array.size == 0:
             raise InputError(
@@ -131,5 +133,7 @@ def _listed_images(values: list[Any]) -> Part:
         return image
 
     inputs = [encoded(row, value) for row, value in enumerate(values)]
+    if not any(isinstance(source, Path) for source in inputs):
+        return Part(RowNumbers(range(len(inputs))), inputs)
     items = [str(source if isinstance(source, Path) else row) for row, source in enumerate(inputs)]
     return Part(items, inputs)

@@ -13,11 +13,13 @@ from pixelfit.runtime.errors import InputError
 LABEL_NAMES = frozenset({"label", "labels", "class", "classname", "category", "target"})
 IMAGE_NAMES = frozenset(
     {"item", "image", "images", "img", "photo", "picture", "file", "path", "filename", "filepath", "fname"}
-    | {"imagename", "imagepath", "imagefile", "imgname", "imgpath"}
+    | {"imageid", "imagename", "imagepath", "imagefile", "imgname", "imgpath"}
 )
-ID_NAMES = frozenset({"", "id", "index", "idx", "row", "rowid", "unnamed0", "imageid", "sampleid", "name"})
+ROW_NAMES = frozenset({"", "index", "idx", "row", "rowid", "unnamed0"})
+ID_NAMES = ROW_NAMES | {"id", "sampleid", "name"}
 GROUP_NAMES = frozenset({"group", "groups"})
 SPLIT_NAMES = frozenset({"split", "part", "set", "subset"})
+KNOWN_NAMES = LABEL_NAMES | IMAGE_NAMES | ID_NAMES
 _PREDICTIONS = {"item", "label", "confidence"}
 
 
@@ -36,15 +38,22 @@ def is_predictions(columns: Sequence[str]) -> bool:
     return _PREDICTIONS.issubset(map(plain, columns))
 
 
-def label_column(columns: Sequence[str], request: Request, *fallbacks: Sequence[int]) -> int | None:
-    """The column that the user named; else the one with a label's name; else the first of `fallbacks` that
-    is not empty. More than one is an error.
-    """
+def asked_for(columns: Sequence[str], request: Request) -> list[int]:
+    """The columns that answer to the user's name for the labels, or to that number from 1."""
     asked = request.label_column
-    chosen = [] if asked is None else _asked_for(columns, asked)
+    if asked is None:
+        return []
+    exact = [index for index, column in enumerate(columns) if column == asked]
+    numbered = [int(asked) - 1] if asked.isdecimal() and 1 <= int(asked) <= len(columns) else []
+    return exact or named(columns, {plain(asked)} - {""}) or numbered
+
+
+def label_column(columns: Sequence[str], request: Request, *fallbacks: Sequence[int]) -> int | None:
+    """The column asked for, else that with a label's name, else the first of `fallbacks` that has any."""
+    asked, chosen = request.label_column, asked_for(columns, request)
     if asked is not None and not (chosen or request.predicting or is_predictions(columns)):
         raise InputError(f"There is no column {asked!r}. The columns are: {listed(columns)}.")
-    candidates = chosen or named(columns, LABEL_NAMES) or next(filter(None, fallbacks), [])
+    candidates = next((some for some in (chosen, named(columns, LABEL_NAMES), *fallbacks) if some), [])
     if len(candidates) > 1 and not request.predicting:
         raise InputError(
             f"The labels could be in any of these columns: {listed(columns[i] for i in candidates)}. "
@@ -71,9 +80,3 @@ def listed(names: Iterable[str], at_most: int = 10) -> str:
     names = list(names)
     more = f" and {len(names) - at_most:,} more" if len(names) > at_most else ""
     return ", ".join(name[:80] or "(unnamed)" for name in names[:at_most]) + more
-
-
-def _asked_for(columns: Sequence[str], asked: str) -> list[int]:
-    exact = [index for index, column in enumerate(columns) if column == asked]
-    numbered = [int(asked) - 1] if asked.isdecimal() and 1 <= int(asked) <= len(columns) else []
-    return exact or named(columns, {plain(asked)} - {""}) or numbered

@@ -41,10 +41,13 @@ def opened(source: Path | bytes) -> Iterator[ImageFile.ImageFile]:
                     f"it has {image.width:,} × {image.height:,} pixels, and the limit is {MAX_PIXELS:,}"
                 )
             yield image
-    except (UnreadableImage, MemoryError):
+    except UnreadableImage:
         raise
+    except MemoryError as error:
+        raise UnreadableImage("its pixels do not fit in memory") from error
     except Exception as error:  # Pillow's decoders raise a dozen types for a damaged file
-        reason = getattr(error, "strerror", None) or f"it is damaged or cut off ({str(error).strip()})"
+        damaged = f"it is cut off, damaged or of a rare kind ({str(error).strip()})"
+        reason = getattr(error, "strerror", None) or damaged
         raise UnreadableImage(reason[0].lower() + reason[1:]) from error
 
 

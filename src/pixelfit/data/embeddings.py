@@ -32,7 +32,7 @@ _ARRAYS = {"inputs": "features.npy", "thumbnails": "thumbnails.npy", "taken": "t
 
 
 def write_embeddings(folder: PathLike, dataset: Dataset) -> None:
-    """Write a data set of vectors. Until every file is whole, the folder's earlier contents stay as they are."""
+    """Write a data set of vectors. The folder's earlier contents stay until every new file is whole."""
     folder = Path(folder)
     parts = {name: part for name, part in vars(dataset).items() if part is not None}
     arrays = {
@@ -84,11 +84,13 @@ def read_embeddings(folder: Path, request: Request) -> Dataset:
     if not meta:
         return split_rows(part, roles)
     with parsing("meta.json"):
-        for field in ("thumbnails", "taken"):
-            if _ARRAYS[field] in meta["files"]:
-                part = replace(part, **{field: _read_extra(folder / _ARRAYS[field], len(part))})
+        thumbnails, taken = (
+            _read_extra(folder / file, len(part)) if file in meta["files"] else None
+            for file in (_ARRAYS["thumbnails"], _ARRAYS["taken"])
+        )
         columns = meta["columns"] and tuple(meta["columns"])
-        dataset = split_rows(replace(part, extractor=meta["extractor"], columns=columns), roles)
+        part = replace(part, extractor=meta["extractor"], columns=columns, thumbnails=thumbnails, taken=taken)
+        dataset = split_rows(part, roles)
         restored = {
             name: _restore(part, meta["parts"].get(name, meta["parts"]["train"] | {"skipped": []}))
             for name, part in vars(dataset).items()
@@ -110,12 +112,14 @@ def _write_npy(path: Path, pieces: Sequence[Numbers]) -> None:
 
 def _write_items(path: Path, parts: dict[str, Part]) -> int:
     with path.open("w", encoding="utf-8", errors="surrogatepass", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["item", "label", "group", "part"])
+        plain, quoting = csv.writer(file), csv.writer(file, quoting=csv.QUOTE_ALL)
+        plain.writerow(["item", "label", "group", "part"])
         for name, part in parts.items():
             labels, groups = (repeat("") if v is None else v.tolist() for v in (part.labels, part.groups))
             for cells in zip(part.items, labels, groups, repeat(name)):
-                writer.writerow([quote_cell(str(cell)) for cell in cells])
+                texts = [quote_cell(str(cell)) for cell in cells]
+                padded = " " in (texts[0][:1], texts[1][:1], texts[2][:1])  # a reader drops bare padding
+                (quoting if padded else plain).writerow(texts)
     return zlib.crc32(path.read_bytes())
 
 
@@ -170,7 +174,7 @@ def _read_meta(path: Path) -> dict[str, Any]:
 def _read_items(
     path: Path, part: Part, meta: dict[str, Any], request: Request
 ) -> tuple[Part, list[str] | None]:
-    table = open_table(path)
+    table = open_table(path, request)
     untouched = zlib.crc32(path.read_bytes()) == meta.get("items_crc32")
     clean = unquote_cell if untouched else text_of
     item = next(iter(named(table.columns, IMAGE_NAMES) or named(table.columns, ID_NAMES - {""})), None)

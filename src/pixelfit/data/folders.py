@@ -3,13 +3,12 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from pixelfit.data.columns import listed
 from pixelfit.data.dataset import Dataset, Part, Skipped
 from pixelfit.data.labels import text_labels
-from pixelfit.data.splits import assemble, role_of
+from pixelfit.data.splits import ROLES, assemble, role_of
 from pixelfit.data.walk import Listing, Place
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import counted
@@ -36,9 +35,11 @@ def read_image_folder(root: Path, listing: Listing) -> Dataset:
             places[role] += inside
             labels[role] += classes[name] if roles else [name] * len(inside)
 
-    dataset = assemble({role: _part(root, places[role], labels[role]) for role in places})
-    skipped = tuple(Skipped(str(root.joinpath(*place)), reason) for place, reason in passed_over)
-    return replace(dataset, train=replace(dataset.train, skipped=skipped))
+    skipped = defaultdict(list)
+    for place, reason in passed_over:
+        role = roles.get(place[0]) or min(places, key=ROLES.index)
+        skipped[role].append(Skipped(str(root.joinpath(*place)), reason))
+    return assemble({role: _part(root, places[role], labels[role], skipped[role]) for role in places})
 
 
 def _classes(folder: str, places: Sequence[Place]) -> list[str]:
@@ -57,16 +58,18 @@ def _splits(root: Path, subfolders: dict[str, set[str]]) -> dict[str, str]:
     if not any(role != "train" and subfolders[name] & trained for name, role in roles.items()):
         return {}
     if alike := [name for name in others if subfolders[name] & trained]:
-        train, *_, test = sorted(roles, key=lambda name: ("train", "val", "test").index(roles[name]))
+        train, *_, test = sorted(roles, key=lambda name: ROLES.index(roles[name]))
         raise InputError(
-            f"{root} holds {listed([*roles, *alike])}, all with the same subfolders, so these could be splits "
-            f"or classes. If they are splits, give {root / train} with --test {root / test}. "
+            f"{root} holds {listed([*roles, *alike])}, all with the same subfolders, so they could be "
+            f"splits or classes. If they are splits, give {root / train} with --test {root / test}. "
             f"If they are classes, rename {train}."
         )
     return roles
 
 
-def _part(root: Path, places: Sequence[Place], labels: Sequence[str]) -> Part:
+def _part(root: Path, places: Sequence[Place], labels: Sequence[str], skipped: Sequence[Skipped]) -> Part:
     paths = [root.joinpath(*place) for place in places]
-    names = {label: unicodedata.normalize("NFC", label) for label in set(labels)}
-    return Part([str(path) for path in paths], paths, text_labels([names[label] for label in labels]))
+    # As a label file would spell them, so that the two can be merged.
+    names = {label: unicodedata.normalize("NFC", label.strip() or label) for label in set(labels)}
+    classes = text_labels([names[label] for label in labels])
+    return Part([str(path) for path in paths], paths, classes, skipped=tuple(skipped))

@@ -79,10 +79,9 @@ def _read_folder(folder: Path, request: Request) -> Dataset:
     readable = [str(path) for path in others if any(_matches(pattern, path.name) for pattern in _FILES)]
     if not listing.images:
         found = ["/".join(place) for place in (*listing.others, *(place for place, _ in listing.passed_over))]
-        advice = f"To read one of its files, name it, as in {readable[0]}." if readable else _EXPECTED
-        raise InputError(
-            f"{folder} has no images ({FORMAT_NAMES}). It holds: {listed(found) or 'nothing'}. {advice}"
-        )
+        advice = f"Name the file to read, as in {readable[0]}." if readable else _EXPECTED
+        holds = f"It holds: {listed(found)}." if found else "It holds no files."
+        raise InputError(f"{folder} has no images ({FORMAT_NAMES}). {holds} {advice}")
     tables = [
         str(path) for path in others if path.parent == folder and path.suffix.lower() in (".csv", ".tsv")
     ]

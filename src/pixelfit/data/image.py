@@ -144,7 +144,8 @@ def _samples(file: ImageFile.ImageFile, source: Path | bytes) -> tuple[Numbers, 
     elif file.mode == "I" and unsigned:
         samples = samples.view(np.uint32)
     if "transparency" in file.info:
-        alpha = np.atleast_3d(samples != file.info["transparency"]).any(axis=2) * np.uint8(255)
+        clear = np.atleast_3d(samples == file.info["transparency"]).all(axis=2)
+        alpha = np.where(clear, np.uint8(0), np.uint8(255))
     return samples, alpha
 
 

@@ -5,7 +5,10 @@ from pathlib import Path
 from pixelfit.data.columns import (
     ID_NAMES,
     IMAGE_NAMES,
+    KNOWN_NAMES,
     LABEL_NAMES,
+    ROW_NAMES,
+    asked_for,
     is_predictions,
     label_column,
     listed,
@@ -20,34 +23,43 @@ from pixelfit.data.splits import split_rows
 from pixelfit.data.tables import Row, Table, open_table, role_in, text_of
 from pixelfit.runtime.errors import InputError
 
-_FEATURE_COLUMNS = 16  # this many numbers beside a name are its features, not a box or a size
+_MANY_COLUMNS = 16  # this many numbers beside a name are its features, not a box or a size
 
 
 def read_table(path: Path, request: Request) -> Dataset:
     """A CSV or TSV file: a label file if it names images, otherwise a table of numbers."""
-    table = open_table(path)
-    numbers = len(numeric_columns(table))
+    table = open_table(path, request)
+    numeric = set(numeric_columns(table))
     column = _named_images(table)
     certain = column is not None
-    if column is None and numbers < _FEATURE_COLUMNS:
-        column = _possible_images(table, request)
+    if column is None and len(numeric) < _MANY_COLUMNS:
+        column = _possible_images(table, numeric, request)
     if column is None:
         return read_numeric_table(table, request)
 
     names = [text_of(row.cells[column]) for row in table.rows()]
-    heading = table.columns[column] if table.header and not named(table.columns, LABEL_NAMES) else ""
+    heading = "" if named(table.columns, KNOWN_NAMES - {""}) or not table.header else table.columns[column]
     found = find_images([*names, heading], path, either_root=is_predictions(table.columns))
     if heading in found:
         table = table.without_header()
-    if found and (certain or numbers < 3 or 2 * len(found) >= len(set(names))):
-        return _read_label_file(table, column, found, request)
-    features = set(numeric_columns(table)) - {column, *named(table.columns, LABEL_NAMES)}
-    if len(features) >= (_FEATURE_COLUMNS if certain else 1):
-        return read_numeric_table(table, request)
-    raise InputError(
-        f"None of the images in column {table.columns[column]!r} was found: {listed(filter(None, names), 3)}. "
-        f"They were looked for in {path.absolute().parent}, in its subfolders and in the working directory."
-    )
+    spare = _spare(table, column)
+    features = len(numeric.intersection(spare)) - numeric.issuperset(spare)  # one may be the label
+    if features >= (_MANY_COLUMNS if certain else 1):
+        if 2 * len(found) < len(set(names)):
+            return read_numeric_table(table, request)
+        if not certain and column in numeric:
+            raise InputError(
+                f"Column {table.columns[column]!r} could number the rows, or name images such as "
+                f"{next(iter(found.values()))}. Give it the heading 'row' to learn from the table's numbers, "
+                "or 'image' to learn from the images."
+            )
+    if not found:
+        raise InputError(
+            f"None of the images in column {table.columns[column]!r} was found, such as "
+            f"{listed(filter(None, names), 3)}. They were looked for in {path.absolute().parent}, "
+            "in its subfolders and in the working directory."
+        )
+    return _read_label_file(table, column, found, request)
 
 
 def _named_images(table: Table) -> int | None:
@@ -55,41 +67,43 @@ def _named_images(table: Table) -> int | None:
     headed = named(table.columns, IMAGE_NAMES)
     files = [c for c in range(len(table.columns)) if any(map(has_image_suffix, table.seen(c)))]
     candidates = [column for column in files if column in headed] or files or headed
-    if len(candidates) > 1:
-        # A path beside its own last part says the same thing twice.
-        first = {column: "".join(table.seen(column)[:1]) for column in candidates}
-        longest = max(candidates, key=lambda column: len(first[column]))
-        if not all(first[longest].endswith(cell) for cell in first.values()):
-            raise InputError(
-                f"The images could be in any of these columns: {listed(table.columns[c] for c in candidates)}. "
-                "Give the heading 'image' to one of them only."
-            )
-        return longest
-    return candidates[0] if candidates else None
+    first = {column: "".join(table.seen(column)[:1]) for column in candidates}
+    longest = max(candidates, key=lambda column: len(first[column]), default=None)
+    # A path beside its own last part says the same thing twice.
+    if longest is not None and not all(first[longest].endswith(cell) for cell in first.values()):
+        raise InputError(
+            f"The images could be in any of these columns: {listed(table.columns[c] for c in candidates)}. "
+            "Give the heading 'image' to one of them only."
+        )
+    return longest
 
 
-def _possible_images(table: Table, request: Request) -> int | None:
+def _possible_images(table: Table, numeric: set[int], request: Request) -> int | None:
     """A column of identifiers, which may be images' names without their extension."""
-    labels = named(table.columns, LABEL_NAMES)
-    used = [c for c in range(len(table.columns)) if table.seen(c)]
-    others = [c for c in used if c not in labels and table.columns[c] != request.label_column]
-    numeric = numeric_columns(table)
-    identifiers = [c for c in named(table.columns, ID_NAMES - {""}) if c in others]
-    distinct = [c for c in others if len(set(table.seen(c))) == len(table.seen(c))]
-    texts = [c for c in distinct if c not in numeric]
-    return next(
-        iter([c for c in texts if c in identifiers] or identifiers or texts or distinct * (len(used) <= 2)),
-        None,
+    used = [column for column in range(len(table.columns)) if table.seen(column)]
+    labels = asked_for(table.columns, request) or named(table.columns, LABEL_NAMES)
+    others = [column for column in used if column not in labels + named(table.columns, ROW_NAMES)]
+    identifiers = [column for column in named(table.columns, ID_NAMES) if column in others]
+    distinct = [column for column in others if len(set(table.seen(column))) == len(table.seen(column))]
+    texts = [column for column in distinct if column not in numeric]
+    likeliest = [column for column in texts if column in identifiers] or identifiers or texts
+    return next(iter(likeliest or (distinct if len(used) <= 2 else [])), None)
+
+
+def _spare(table: Table, images: int) -> list[int]:
+    """The columns that have no other use, among which are the labels."""
+    taken = (
+        images,
+        table.group_column(),
+        table.split_column(),
+        *named(table.columns, ID_NAMES | IMAGE_NAMES),
     )
+    return [column for column in range(len(table.columns)) if column not in taken and table.seen(column)]
 
 
 def _read_label_file(table: Table, column: int, found: dict[str, Path], request: Request) -> Dataset:
     group, split = table.group_column(), table.split_column()
-    spare = [
-        other
-        for other in range(len(table.columns))
-        if other not in (column, group, split, *named(table.columns, ID_NAMES)) and table.seen(other)
-    ]
+    spare = _spare(table, column) or [c for c in named(table.columns, {"name"}) if c != column]
     label = label_column(table.columns, request, spare)
 
     def text(row: Row, column: int | None) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pixelfit.data.containers import has_image_suffix
 from pixelfit.data.merge import file_identity
-from pixelfit.data.splits import role_of
+from pixelfit.data.splits import ROLES, role_of
 from pixelfit.data.walk import walk
 from pixelfit.runtime.errors import InputError
 
@@ -82,7 +82,7 @@ def _in_subfolders(table: Path, wanted: _Wanted, found: dict[str, Path]) -> dict
     for reading in readings.values():
         if (clash := _clash(union, reading)) is not None:
             # train.csv or trainLabels.csv is about train/, even if test/ numbers its images alike.
-            roles = {role for role in ("train", "val", "test") if role in table.stem.lower()}
+            roles = {role for role in ROLES if role in table.stem.lower()}
             meant = [files for root, files in readings.items() if files and roles & set(map(role_of, root))]
             if len(meant) != 1:
                 raise _two_readings(clash, union[clash], reading[clash])

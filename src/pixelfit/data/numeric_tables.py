@@ -10,9 +10,10 @@ from operator import itemgetter
 import numpy as np
 
 from pixelfit.data.arrays import numeric_part
-from pixelfit.data.columns import ID_NAMES, IMAGE_NAMES, LABEL_NAMES, label_column, listed, named
-from pixelfit.data.dataset import Dataset, Request
+from pixelfit.data.columns import ID_NAMES, IMAGE_NAMES, LABEL_NAMES, label_column, listed, named, plain
+from pixelfit.data.dataset import Dataset, Request, Skipped
 from pixelfit.data.labels import text_labels
+from pixelfit.data.merge import subset
 from pixelfit.data.splits import split_rows
 from pixelfit.data.tables import Row, Table, is_number, role_in, text_of
 from pixelfit.linalg.rows import BLOCK_VALUES
@@ -22,6 +23,8 @@ from pixelfit.runtime.progress import note
 
 _PIXEL = re.compile(r"pixel[ _]?(\d+)|(\d+)x(\d+)", re.IGNORECASE)
 _THOUSANDS = re.compile(r"\s*[+\-−]?[1-9]\d{0,2},\d{3}\s*")
+_QUANTITY = re.compile(r"\W*\d")
+_TOTALS = frozenset({"total", "totals", "grandtotal", "sum"})
 _SEPARATOR = "\x1f"  # joins a row's numbers for NumPy's parser
 
 
@@ -42,6 +45,7 @@ def read_numeric_table(table: Table, request: Request) -> Dataset:
     rows = table.rows()
     while block := list(islice(rows, max(1, BLOCK_VALUES // len(table.columns)))):
         blocks.append(parser.parse(block))
+        last = block[-1]
         labels += [] if label is None else [text_of(row.cells[label]) for row in block]
         groups += [] if group in (None, label) else [text_of(row.cells[group or 0]) for row in block]
         roles += [] if split is None else [role_in(row, split) for row in block]
@@ -56,6 +60,16 @@ def read_numeric_table(table: Table, request: Request) -> Dataset:
         groups=text_labels(groups),
         columns=tuple(table.columns[c] for c in features) if table.header and grid is None else None,
     )
+    if (
+        len(part) > 1
+        and _TOTALS.intersection(map(plain, last.cells))
+        and (not labels or labels.count(labels[-1]) == 1)
+    ):
+        totals = Skipped(part.items[-1], f"line {last.line} of {table.path} holds the columns' totals")
+        part, roles = (
+            replace(subset(part, np.arange(len(part)) < len(part) - 1), skipped=(totals,)),
+            roles[:-1],
+        )
     return split_rows(part, roles or None)
 
 
@@ -71,7 +85,12 @@ def _choose_columns(table: Table, request: Request, taken: set[int | None]) -> t
     label = label_column(columns, request, texts, beside_pixels, y)
 
     not_features = {label, *named(columns, LABEL_NAMES), *beside_pixels}
-    features = [c for c in free if c in numeric and c not in not_features]
+    # Numbers in a strange spelling, as (12) or 5 kg, are refused later rather than left out here.
+    features = [
+        c
+        for c in free
+        if c not in not_features and (c in numeric or any(map(_QUANTITY.match, table.seen(c))))
+    ]
     if not features:
         raise InputError(
             f"No column names images or holds features. The columns are: {listed(columns)}. Expected columns "
@@ -129,7 +148,8 @@ class _Parser:
         )
         column = next(column for column in self.features if _numbers([row.cells[column]], 1) is None)
         raise InputError(
-            f"{self._cell(row, column)}, which is not a plain, finite number. Correct it or remove the line."
+            f"{self._cell(row, column)}, which is not a plain, finite number. "
+            "Correct it, or remove that line or that column."
         )
 
     def check_commas(self) -> None:

@@ -28,12 +28,12 @@ def read_parquet(files: Sequence[Path], request: Request) -> Dataset:
     """Shards, sorted into parts by their names or their folders'. The images wait in a temporary file."""
     by_role: dict[str | None, list[Path]] = defaultdict(list)
     for path in files:
-        by_role[role_of(path.parent.name.removeprefix("partial-")) or role_in_name(path.stem)].append(path)
+        by_role[role_in_name(path.stem) or role_of(path.parent.name.removeprefix("partial-"))].append(path)
     if len(folders := {p.parent.parent if role_in_name(p.parent.name) else p.parent for p in files}) > 1:
         raise InputError(
             f"There are data sets in several folders: {listed(sorted(map(str, folders)))}. Name one."
         )
-    unnamed = by_role.pop(None, []) if len(by_role) > 1 else []
+    unnamed = by_role.pop(None, []) if "train" in by_role else []
 
     spool, parts = Spool(), {}
     with progress_bar("Reading Parquet", len(files) - len(unnamed)) as advance:

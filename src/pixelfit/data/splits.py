@@ -10,6 +10,7 @@ import numpy as np
 from pixelfit.data.dataset import Dataset, Part
 from pixelfit.data.merge import concatenate, matched, subset
 
+ROLES = ("train", "val", "test")
 _SPLIT = re.compile(
     r"(?:seg_)?(?:(?P<train>train(?:ing)?)|(?P<test>test(?:ing)?|t10k)|(?P<val>val|valid|validation|dev))"
     r"(?:[_ -]?(?:set|data|images|imgs))?",
@@ -31,7 +32,7 @@ def role_in_name(name: str) -> str | None:
 
 def assemble(parts: Mapping[str, Part]) -> Dataset:
     """The parts, by role, as a data set. Validation is held out only where there is no test part."""
-    *pool, last = (parts[role] for role in ("train", "val", "test") if role in parts)
+    *pool, last = (parts[role] for role in ROLES if role in parts)
     if not pool:
         return Dataset(last)
     *pool, last = matched([*pool, last])
@@ -40,9 +41,8 @@ def assemble(parts: Mapping[str, Part]) -> Dataset:
 
 def split_rows(part: Part, roles: Sequence[str] | None) -> Dataset:
     """`part` divided by the role of each of its rows."""
-    if roles is None:
+    present = sorted(set(roles or ()), key=ROLES.index)
+    if len(present) < 2:
         return Dataset(part)
-    each, present = np.array(roles), set(roles)
-    whole = replace(part, skipped=())
-    dataset = assemble({role: subset(whole, each == role) for role in present})
-    return replace(dataset, train=replace(dataset.train, skipped=part.skipped))
+    held_out = np.array([role == present[-1] for role in roles or ()])
+    return Dataset(subset(part, ~held_out), replace(subset(part, held_out), skipped=()))

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from pixelfit.data.columns import GROUP_NAMES, IMAGE_NAMES, LABEL_NAMES, SPLIT_NAMES, named, plain
 from pixelfit.data.containers import has_image_suffix
+from pixelfit.data.dataset import Request
 from pixelfit.data.splits import role_of
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import unquote_cell
@@ -77,7 +78,7 @@ class Table:
         return next((column for column in columns if any(map(role_of, self.seen(column)))), None)
 
 
-def open_table(path: Path) -> Table:
+def open_table(path: Path, request: Request) -> Table:
     """Work out the layout of a CSV or TSV file from its first rows."""
     samples = {delimiter: _sample(path, delimiter) for delimiter in _DELIMITERS}
     delimiter = max(_DELIMITERS, key=lambda d: _agreement(samples[d])[1])
@@ -91,7 +92,8 @@ def open_table(path: Path) -> Table:
     if "\0" in "".join(rows[0].cells):
         raise _not_utf8()
 
-    header = _header(rows, width)
+    labels = LABEL_NAMES | ({plain(request.label_column or "")} - {""})
+    header = _header(rows, width, labels)
     columns = [text_of(cell) for cell in header.cells]
     sample = tuple(row for row in rows if row.line > header.line)
     table = Table(path, delimiter, tuple(columns), header, header.line + 1, sample)
@@ -123,20 +125,23 @@ def is_number(cell: str) -> bool:
 def _records(path: Path, delimiter: str) -> Generator[Row, None, None]:
     """The rows that are neither blank nor comments."""
     with path.open(encoding="utf-8-sig", errors="surrogatepass", newline="") as file:
-        reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
         line = 1
         try:
             for cells in reader:
-                remark = cells and cells[0].startswith("# ") and not has_image_suffix(cells[0])
-                if any(map(str.strip, cells)) and not remark:
-                    if reader.line_num > line and any(delimiter in c and "\n" in c for c in cells):
-                        raise csv.Error("a double quote is never closed")
+                if any(map(str.strip, cells)) and not (
+                    cells[0].startswith(("#", "```")) and _is_remark(cells)
+                ):
                     yield Row(line, cells)
                 line = reader.line_num + 1
         except UnicodeDecodeError as error:
             raise _not_utf8() from error
         except csv.Error as error:
-            raise _Malformed(f"Line {line} is not valid CSV: {error}. Correct that line.") from error
+            raise _Malformed(f"Line {line} is not valid CSV: {error}. Check its double quotes.") from error
+
+
+def _is_remark(cells: Sequence[str]) -> bool:
+    return not (_filled(cells[1:]) or has_image_suffix(cells[0].strip()))
 
 
 class _Malformed(InputError):
@@ -164,13 +169,13 @@ def _agreement(rows: Sequence[Row]) -> tuple[int, int]:
     return (widths.most_common(1)[0][0], widths.total()) if widths else (1, 0)
 
 
-def _header(rows: Sequence[Row], width: int) -> Row:
+def _header(rows: Sequence[Row], width: int, labels: frozenset[str]) -> Row:
     """The row that names the columns or, failing that, the first row of data. Titles lie above it."""
     wide = [row for row in rows if len(_filled(row.cells)) >= min(2, width)] or list(rows)
     for row in wide:
         if _lists_image(row):
             break
-        if named(row.cells, LABEL_NAMES | IMAGE_NAMES) and not _is_data(row.cells):
+        if named(row.cells, labels | IMAGE_NAMES) and not _is_data(row.cells):
             return row
     fullest = Counter(len(_filled(row.cells)) for row in wide).most_common(1)[0][0]
     return next(

@@ -11,6 +11,7 @@ from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.threads import map_threads, stream_threads
 
 BLOCK_VALUES = 1 << 19  # 2 MB of float32: stays in cache between its conversion and its use
+PIECE_VALUES = 1 << 16  # stays in a core's own cache, in float64 too
 
 
 def blocks(count: int, width: int, values: int = BLOCK_VALUES) -> list[slice]:
@@ -51,21 +52,25 @@ def moments(
 ) -> tuple[Numbers, Numbers]:
     """The float64 mean and variance of each column, over `rows` or over all, with a weight for each."""
     count = len(X) if rows is None else len(rows)
-    shares = np.full(count, 1 / count) if weights is None else weights / weights.sum()
+    shares = np.ones(count) if weights is None else weights
     heaviest = int(shares.argmax())
-    origin = X[heaviest if rows is None else rows[heaviest]].astype(np.float64)  # so that no offset cancels
+    origin = X[heaviest if rows is None else rows[heaviest]]  # so that an offset cannot cancel
+    # float32 sums 256 squares of bytes exactly, and a piece of so wide a matrix has no more rows.
+    exact = X.itemsize == 1 and weights is None and X.shape[1] >= PIECE_VALUES // 256
+    dtype = np.float32 if exact else np.float64
+    origin, shares = origin.astype(dtype), shares.astype(dtype, copy=False)
 
     def sums(part: slice) -> Numbers:
         total = np.zeros((2, X.shape[1]))
         whole, share = take(X, rows, part), shares[part]
-        for piece in blocks(*whole.shape, BLOCK_VALUES // 8):
-            block = whole[piece].astype(np.float64)
+        for piece in blocks(*whole.shape, PIECE_VALUES):
+            block = whole[piece].astype(dtype)
             block -= origin
             total[0] += share[piece] @ block
             total[1] += share[piece] @ np.square(block, out=block)
         return total
 
-    mean, square = sum_threads(sums, blocks(count, X.shape[1], 4 * BLOCK_VALUES))
+    mean, square = sum_threads(sums, blocks(count, X.shape[1], 4 * BLOCK_VALUES)) / shares.sum(dtype=float)
     return origin + mean, np.maximum(square - mean**2, 0)
 
 

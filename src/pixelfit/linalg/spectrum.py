@@ -1,12 +1,13 @@
 """The directions along which rows vary most, estimated from a sample."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from pixelfit.linalg.rows import blocks, sum_threads, take
+from pixelfit.linalg.rows import blocks, moments, sum_threads, take
 from pixelfit.runtime.arrays import Indices, Numbers
-from pixelfit.runtime.threads import map_threads, serial_blas
+from pixelfit.runtime.threads import serial_blas
 
 # Rows sampled for each direction wanted. More barely changes the variance that the directions capture.
 ROWS_PER_AXIS = 24
@@ -29,28 +30,30 @@ def principal_axes(
     random = np.random.default_rng(0)
     rows = np.arange(len(X)) if rows is None else rows
     size = max(ROWS_PER_AXIS * count, 2048)
-    picked = X[rows if len(rows) <= size else np.sort(random.choice(rows, size, replace=False))]
-    mean = picked.mean(axis=0, dtype=np.float64)
-    sample = np.subtract(picked, mean, out=np.empty(picked.shape, np.float32), casting="same_kind")
-    if scale is not None:
-        sample /= scale.astype(np.float32)
-        mean /= scale
-    unit = float(max(sample.max(), -sample.min())) or 1.0  # so that no square overflows or vanishes
-    sample /= unit
-    parts = blocks(len(sample), 1, 1024)
+    picked = rows if len(rows) <= size else np.sort(random.choice(rows, size, replace=False))
+    mean, variances = moments(X, picked)
+    scale = np.ones(len(mean)) if scale is None else scale
+    total = float((variances / scale**2).sum())
+    unit = np.sqrt(total) or 1.0  # so that no square overflows or vanishes
+    dtype = np.result_type(X, np.float32)
+    origin, divisor = mean.astype(dtype), (scale * unit).astype(dtype)
 
-    def covariance_times(basis: Numbers) -> Numbers:
-        basis = basis.astype(np.float32)
-        products = map_threads(lambda part: sample[part].T @ (sample[part] @ basis), parts)
-        return np.asarray(sum(products), np.float64) / len(sample)
+    def centred(part: slice) -> Numbers:
+        block = take(X, picked, part).astype(dtype)
+        block -= origin
+        block /= divisor
+        return block.astype(np.float32, copy=False)
+
+    def summed(term: Callable[[Numbers], Numbers]) -> Numbers:
+        return sum_threads(lambda part: term(centred(part)), blocks(len(picked), 1, 512)).astype(np.float64)
 
     with serial_blas():
-        width = min(count + 16, *sample.shape)
-        basis = np.linalg.qr(covariance_times(random.standard_normal((X.shape[1], width))))[0]
-        variances, rotation = np.linalg.eigh(basis.T @ covariance_times(basis))
+        start = random.standard_normal((len(mean), min(count + 16, len(picked), len(mean))), np.float32)
+        basis = np.linalg.qr(summed(lambda block: block.T @ (block @ start)))[0]
+        single = basis.astype(np.float32)
+        spread, rotation = np.linalg.eigh(summed(lambda block: _gram(block @ single)) / len(picked))
         axes = basis @ rotation[:, ::-1][:, :count]
-    total = float(np.einsum("nd,nd->n", sample, sample).sum(dtype=np.float64)) / len(sample)
-    return Spectrum(mean, axes, np.maximum(variances[::-1][:count], 0) * unit**2, total * unit**2)
+    return Spectrum(mean / scale, axes, np.maximum(spread[::-1][:count], 0) * unit**2, total)
 
 
 def covariance(X: Numbers, rows: Indices, mean: Numbers) -> Numbers:
@@ -59,6 +62,10 @@ def covariance(X: Numbers, rows: Indices, mean: Numbers) -> Numbers:
     def scatter(part: slice) -> Numbers:
         block = take(X, rows, part).astype(np.float64)
         block -= mean
-        return np.asarray(block.T @ block)
+        return _gram(block)
 
     return sum_threads(scatter, blocks(len(rows), min(X.shape[1], 512))) / len(rows)
+
+
+def _gram(block: Numbers) -> Numbers:
+    return np.asarray(block.T @ block)

@@ -13,9 +13,9 @@ from pixelfit.linalg.spectrum import principal_axes
 from pixelfit.neighbors.bounds import Terms
 from pixelfit.neighbors.frame import ROUNDING, Frame
 from pixelfit.neighbors.lanes import BYTE_LANES, sum_absolute_gaps
+from pixelfit.neighbors.loops import loop
 from pixelfit.neighbors.subset import Subset
 from pixelfit.runtime.arrays import Indices, Numbers
-from pixelfit.runtime.jit import kernel
 
 SAMPLE_ROWS = 512
 OUTLIERS = 2  # at each end of a sampled column; clipping them loosens few bounds, and stretching for them all
@@ -78,7 +78,7 @@ def _sums(points: Numbers, groups: Indices) -> Numbers:
     return sums
 
 
-@kernel()
+@loop
 def _add_columns(points: Numbers, groups: Indices, sums: Numbers) -> None:
     for n in range(len(points)):
         for g in range(len(groups)):
@@ -93,11 +93,11 @@ def _compare(codes: Numbers, queries: Numbers) -> Numbers:
     return distances
 
 
-@kernel()
+@loop
 def _sum_gaps(codes: Numbers, queries: Numbers, distances: Numbers) -> None:
     width = codes.shape[1] // BYTE_LANES * BYTE_LANES  # as it is already; now the compiler knows
-    step = max(1, CACHED_BYTES // width)
-    for start in range(0, len(codes), step):
+    block = max(1, CACHED_BYTES // width)
+    for start in range(0, len(codes), block):
         for q in range(len(queries)):
-            for n in range(start, min(start + step, len(codes))):
+            for n in range(start, min(start + block, len(codes))):
                 distances[q, np.uintp(n)] = sum_absolute_gaps(codes, n, queries, q, 0, width)

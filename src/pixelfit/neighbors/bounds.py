@@ -8,10 +8,10 @@ import numpy as np
 from pixelfit.linalg.rows import blocks
 from pixelfit.neighbors.distances import MANHATTAN
 from pixelfit.neighbors.frame import Frame, row_distance
-from pixelfit.neighbors.rerank import Best, Chunk, Rows, measure
+from pixelfit.neighbors.loops import loop, step
+from pixelfit.neighbors.rerank import Best, Chunk, Rows, fetch, measure
 from pixelfit.neighbors.subset import Subset
 from pixelfit.runtime.arrays import Numbers
-from pixelfit.runtime.jit import kernel
 from pixelfit.runtime.threads import map_threads
 
 
@@ -62,7 +62,7 @@ class BoundScreen:
         )
 
 
-@kernel()
+@loop
 def _sift(
     frame: Frame,
     compared: Numbers,
@@ -77,23 +77,38 @@ def _sift(
     leaves, measured = len(tournament) // 2, 0
     for q in range(len(queries)):
         _fill(frame.metric == MANHATTAN, compared, terms, query_terms, q, tournament)
-        while tournament[1] < np.inf and row_distance(frame, tournament[1]) <= best.distances[q, 0]:
-            node = 1
-            while node < leaves:
-                node = 2 * node + (tournament[2 * node + 1] < tournament[2 * node])
-            if best.distances[q, 0] == 0 and rows.first + node - leaves > best.indices[q, 0]:
+        node = _winner(tournament)
+        while tournament[node] < np.inf and row_distance(frame, tournament[node]) <= best.distances[q, 0]:
+            n = node - leaves
+            if best.distances[q, 0] == 0 and rows.first + n > best.indices[q, 0]:
                 break  # equal bounds come in the order of their rows, so no earlier copy is left
-            measure(rows, node - leaves, queries, q, best)
+            _withdraw(tournament, node)
+            node = _winner(tournament)
+            fetch(rows, node - leaves)
+            measure(rows, n, queries, q, best)
             measured += 1
-            lowest = tournament[node] = np.float32(np.inf)
-            while node > 1:
-                lowest = min(lowest, tournament[node ^ 1])
-                node //= 2
-                tournament[node] = lowest
     return measured
 
 
-@kernel()
+@step
+def _winner(tournament: Numbers) -> int:
+    """The first of the lowest leaves."""
+    node = 1
+    while 2 * node < len(tournament):
+        node = 2 * node + (tournament[2 * node + 1] < tournament[2 * node])
+    return node
+
+
+@step
+def _withdraw(tournament: Numbers, node: int) -> None:
+    lowest = tournament[node] = np.float32(np.inf)
+    while node > 1:
+        lowest = min(lowest, tournament[node ^ 1])
+        node //= 2
+        tournament[node] = lowest
+
+
+@step
 def _fill(
     absolute: bool, compared: Numbers, terms: Terms, query_terms: Terms, q: int, tournament: Numbers
 ) -> None:
@@ -109,9 +124,9 @@ def _fill(
             squared = terms.squares[n] + square - (scale + scale) * terms.scales[n] * np.float32(line[n])
             leaves[n] = max(np.sqrt(max(squared, zero)) - terms.slack[n] - slack, zero)
     # Floats that are not negative sort as their bits do, and LLVM vectorises the minimum of integers.
-    nodes = tournament.view(np.int32)
+    nodes, pairs = tournament.view(np.int32), tournament.view(np.int64)
     while start > 1:
-        children, parents = nodes[start:], nodes[start // 2 :]
         start, count = start // 2, (count + 1) // 2
+        parents, children = nodes[start:], pairs[start:]
         for n in range(count):
-            parents[n] = min(children[2 * n], children[2 * n + 1])
+            parents[n] = min(np.int32(children[n]), np.int32(children[n] >> 32))

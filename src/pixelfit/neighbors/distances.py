@@ -6,15 +6,15 @@ import numpy as np
 
 from pixelfit.neighbors import METRICS
 from pixelfit.neighbors.lanes import INT32_COLUMNS, sum_absolute_gaps, sum_products, sum_squared_gaps
+from pixelfit.neighbors.loops import step
 from pixelfit.runtime.arrays import Numbers
-from pixelfit.runtime.jit import kernel
 
 EUCLIDEAN, MANHATTAN, COSINE = range(len(METRICS))
 # Between these, a sum of squares has lost nothing to float64's range, and nor will a product of two.
 TINY, HUGE = 1e-140, 1e140
 
 
-@kernel(error_model="numpy")
+@step
 def distance(metric: int, rows: Numbers, i: int, queries: Numbers, j: int) -> float:
     """From `rows[i]` to `queries[j]`. Under cosine, a zero vector is at distance 1 from everything."""
     total = row_square = query_square = 0.0
@@ -31,14 +31,15 @@ def distance(metric: int, rows: Numbers, i: int, queries: Numbers, j: int) -> fl
     if metric == MANHATTAN:
         return total
     if metric == EUCLIDEAN:
-        return math.sqrt(total) if TINY < total < HUGE else _rescaled_euclidean(rows, i, queries, j)
+        in_range = rows.itemsize == queries.itemsize == 1 or TINY < total < HUGE
+        return math.sqrt(total) if in_range else _rescaled_euclidean(rows, i, queries, j)
     if not (TINY < row_square < HUGE and TINY < query_square < HUGE):
         total, row_square, query_square = _rescaled_products(rows, i, queries, j)
     similarity = total / math.sqrt(row_square * query_square) if total else 0.0
     return 1.0 - max(-1.0, min(similarity, 1.0))
 
 
-@kernel(error_model="numpy")
+@step
 def _rescaled_euclidean(rows: Numbers, i: int, queries: Numbers, j: int) -> float:
     largest = total = 0.0
     for c in range(rows.shape[1]):
@@ -52,7 +53,7 @@ def _rescaled_euclidean(rows: Numbers, i: int, queries: Numbers, j: int) -> floa
     return math.sqrt(total) * unit
 
 
-@kernel(error_model="numpy")
+@step
 def _rescaled_products(rows: Numbers, i: int, queries: Numbers, j: int) -> tuple[float, float, float]:
     row_largest = query_largest = product = row_square = query_square = 0.0
     for c in range(rows.shape[1]):
@@ -67,7 +68,7 @@ def _rescaled_products(rows: Numbers, i: int, queries: Numbers, j: int) -> tuple
     return product, row_square, query_square
 
 
-@kernel()
+@step
 def _unit(value: float) -> float:
     """A power of two near `value`. Dividing by it rounds nothing, so ties stay ties."""
     return math.ldexp(0.5, math.frexp(value)[1])

@@ -7,13 +7,12 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import register_jitable
 
 from pixelfit.neighbors.distances import COSINE, HUGE, TINY
 from pixelfit.neighbors.lanes import INT32_COLUMNS, sum_products
+from pixelfit.neighbors.loops import loop, step
 from pixelfit.neighbors.subset import Subset
 from pixelfit.runtime.arrays import Indices, Numbers
-from pixelfit.runtime.jit import kernel
 
 # Points are clipped here, so that float32 holds their squares. Clipping never lengthens a distance.
 REACH = 1e12
@@ -56,14 +55,14 @@ def fit_frame(rows: Subset, metric: int) -> Frame:
     return Frame(metric, gain, gain * centre)
 
 
-@register_jitable  # type: ignore[untyped-decorator]
+@step
 def row_distance(frame: Frame, point_distance: Any) -> Any:
     """The distance between rows whose points are this far apart: a number in a kernel, or an array."""
     length = point_distance / frame.gain
     return length * length / 2 if frame.metric == COSINE else length
 
 
-@kernel()
+@loop
 def _place(
     rows: Numbers, places: Indices, normalise: bool, gain: float, shift: Numbers, out: Numbers
 ) -> None:

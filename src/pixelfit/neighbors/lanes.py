@@ -17,34 +17,69 @@ FLOAT_LANES = 16
 BYTE_LANES = 64  # one AVX-512 register; integer sums are the same in any order
 INT32_COLUMNS = 1 << 15  # this many products of two bytes cannot overflow
 
-Term = Callable[[Any, Any, Any, bool], Any]  # (builder, a, b, whether they are integers) -> their term
+INT32 = ir.IntType(32)
+
+# From a builder and two vectors, both of bytes or both of float64: a vector of int32 or of float64.
+Term = Callable[[Any, Any, Any], Any]
 
 
-def _product(builder: Any, a: Any, b: Any, whole: bool) -> Any:
-    return builder.mul(a, b) if whole else builder.fmul(a, b)
+def _product(builder: Any, a: Any, b: Any) -> Any:
+    return builder.mul(_widen(builder, a), _widen(builder, b)) if _whole(a) else builder.fmul(a, b)
 
 
-def _squared_gap(builder: Any, a: Any, b: Any, whole: bool) -> Any:
-    gap = builder.sub(a, b) if whole else builder.fsub(a, b)
-    return _product(builder, gap, gap, whole)
+def _squared_gap(builder: Any, a: Any, b: Any) -> Any:
+    if not _whole(a):
+        gap = builder.fsub(a, b)
+    else:  # of the two differences, stopped at 0, one is 0 and the other is the gap
+        name = f"llvm.usub.sat.v{a.type.count}i8"
+        gap = builder.or_(_call(builder, name, a.type, a, b), _call(builder, name, a.type, b, a))
+    return _product(builder, gap, gap)
 
 
-def _absolute_gap(builder: Any, a: Any, b: Any, whole: bool) -> Any:
-    if whole:
-        gap = builder.sub(a, b)
-        return builder.select(builder.icmp_signed("<", gap, gap.type(None)), builder.neg(gap), gap)
-    signature = ir.FunctionType(a.type, [a.type])
-    fabs = cgutils.get_or_insert_function(builder.module, signature, f"llvm.fabs.v{a.type.count}f64")
-    return builder.call(fabs, [builder.fsub(a, b)])
+def _absolute_gap(builder: Any, a: Any, b: Any) -> Any:
+    if not _whole(a):
+        return _call(builder, f"llvm.fabs.v{a.type.count}f64", a.type, builder.fsub(a, b))
+    gap = builder.sub(_widen(builder, a), _widen(builder, b))
+    return builder.select(builder.icmp_signed("<", gap, gap.type(None)), builder.neg(gap), gap)
 
 
-def _load(builder: Any, row: Any, column: Any, stored: Any, wanted: Any) -> Any:
-    """A vector of the values from `column` on, widened to the type `wanted`."""
-    address = builder.bitcast(builder.gep(row, [column]), ir.VectorType(stored, wanted.count).as_pointer())
-    values = builder.load(address, align=1)
-    if isinstance(stored, ir.IntType):
-        return (builder.zext if isinstance(wanted.element, ir.IntType) else builder.uitofp)(values, wanted)
-    return values if values.type == wanted else builder.fpext(values, wanted)
+def _whole(vector: Any) -> bool:
+    return isinstance(vector.type.element, ir.IntType)
+
+
+def _widen(builder: Any, vector: Any) -> Any:
+    return builder.zext(vector, ir.VectorType(INT32, vector.type.count))
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+def _row(context: Any, builder: Any, kind: Any, matrix: Any, number: Any) -> Any:
+    """The address of a row of a C-ordered matrix."""
+    array = context.make_array(kind)(context, builder, matrix)
+    return builder.gep(array.data, [builder.mul(number, builder.extract_value(array.shape, 1))])
+
+
+def _load(builder: Any, address: Any, stored: Any, sums: Any) -> Any:
+    """One value for each lane of `sums`: as float64, unless the sums are integers."""
+    vector = ir.VectorType(stored, sums.type.count)
+    values = builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
+    if _whole(sums) or vector == sums.type:
+        return values
+    return (builder.uitofp if _whole(values) else builder.fpext)(values, sums.type)
+
+
+def _fold(builder: Any, sums: Any) -> Any:
+    """The lanes added into one."""
+    if _whole(sums):  # in this form, LLVM finds the instructions that sum bytes
+        total = _call(builder, f"llvm.vector.reduce.add.v{sums.type.count}i32", INT32, sums)
+        return builder.bitcast(total, ir.VectorType(INT32, 1))
+    while half := sums.type.count // 2:
+        masks = (ir.VectorType(INT32, half)(list(range(first, first + half))) for first in (0, half))
+        sums = builder.fadd(*(builder.shuffle_vector(sums, sums, mask) for mask in masks))
+    return sums
 
 
 def _keep_rolled(branch: Any) -> None:
@@ -64,39 +99,26 @@ def _column_sum(term: Term) -> Any:
 
     def total(_: Any, A: Any, i: Any, B: Any, j: Any, start: Any, stop: Any) -> Any:
         whole = A.dtype == B.dtype == types.uint8
-        result = types.int32 if whole else types.float64
+        result, lanes = (types.int32, BYTE_LANES) if whole else (types.float64, FLOAT_LANES)
 
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            rows = [_row(context, builder, A, *arguments[:2]), _row(context, builder, B, *arguments[2:4])]
+            stored = [context.get_value_type(kind.dtype) for kind in (A, B)]
             add = builder.add if whole else builder.fadd
-            first, last = arguments[4:]
-            rows = []
-            for kind, matrix, number in ((A, *arguments[:2]), (B, *arguments[2:4])):
-                array = context.make_array(kind)(context, builder, matrix)
-                offset = builder.mul(number, builder.extract_value(array.shape, 1))
-                rows.append((builder.gep(array.data, [offset]), context.get_value_type(kind.dtype)))
 
             def accumulate(sums: Any, begin: Any, end: Any) -> Any:
                 cell = cgutils.alloca_once_value(builder, sums)
                 with cgutils.for_range_slice(builder, begin, end, begin.type(sums.type.count)) as (column, _):
-                    a, b = (_load(builder, row, column, stored, sums.type) for row, stored in rows)
-                    builder.store(add(builder.load(cell), term(builder, a, b, whole)), cell)
+                    a, b = (_load(builder, builder.gep(rows[n], [column]), stored[n], sums) for n in (0, 1))
+                    builder.store(add(builder.load(cell), term(builder, a, b)), cell)
                     body = builder.block
                 _keep_rolled(body.terminator)
                 return builder.load(cell)
 
-            lanes = BYTE_LANES if whole else FLOAT_LANES
+            first, last = arguments[4:]
             middle = builder.sub(last, builder.urem(builder.sub(last, first), last.type(lanes)))
             sums = accumulate(ir.VectorType(context.get_value_type(result), lanes)(None), first, middle)
-            if whole:  # in this form, LLVM finds the instructions that sum bytes
-                shape = ir.FunctionType(sums.type.element, [sums.type])
-                reduce = cgutils.get_or_insert_function(
-                    builder.module, shape, f"llvm.vector.reduce.add.v{lanes}i32"
-                )
-                sums = builder.bitcast(builder.call(reduce, [sums]), ir.VectorType(sums.type.element, 1))
-            while (half := sums.type.count // 2) > 0:
-                halves = (ir.VectorType(ir.IntType(32), half)(list(range(n, n + half))) for n in (0, half))
-                sums = add(*(builder.shuffle_vector(sums, sums, mask) for mask in halves))
-            return builder.extract_element(accumulate(sums, middle, last), ir.IntType(32)(0))
+            return builder.extract_element(accumulate(_fold(builder, sums), middle, last), INT32(0))
 
         if A.layout == B.layout == "C":
             return result(A, types.intp, B, types.intp, types.intp, types.intp), emit
@@ -105,6 +127,18 @@ def _column_sum(term: Term) -> Any:
     return intrinsic(total)
 
 
+def _prefetch(_: Any, A: Any, i: Any, column: Any) -> Any:
+    """`prefetch(A, i, column)` for kernels: start bringing `A[i, column]` from memory, without waiting."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.gep(_row(context, builder, A, *arguments[:2]), arguments[2:])
+        read, keep, data = INT32(0), INT32(2), INT32(1)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), builder.bitcast(address, cgutils.voidptr_t), read, keep, data)
+
+    return types.void(A, types.intp, types.intp), emit
+
+
 sum_products = _column_sum(_product)
 sum_squared_gaps = _column_sum(_squared_gap)
 sum_absolute_gaps = _column_sum(_absolute_gap)
+prefetch = intrinsic(_prefetch)

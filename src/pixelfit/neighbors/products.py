@@ -7,11 +7,12 @@ import numpy as np
 
 from pixelfit.linalg.spectrum import principal_axes
 from pixelfit.neighbors.bounds import Terms
+from pixelfit.neighbors.distances import EUCLIDEAN
 from pixelfit.neighbors.frame import ROUNDING, Frame
 from pixelfit.neighbors.int8 import LEVELS, ZERO, Int8Product, signed
+from pixelfit.neighbors.loops import reordering_loop
 from pixelfit.neighbors.subset import Subset
 from pixelfit.runtime.arrays import Numbers
-from pixelfit.runtime.jit import kernel
 from pixelfit.runtime.threads import serial_blas
 
 AXES_ROWS = 1536  # more rows cost more than their slightly better axes save
@@ -56,8 +57,12 @@ class ProjectedSketch(ByteSketch):
 
     axes: Int8Product
     stretch: float  # the most that the integer axes lengthen any vector
+    grey: Numbers | None  # (K,) the projection of a row of ZEROs, where bytes can serve as their own codes
 
     def encode(self, rows: Subset) -> tuple[Numbers, Terms]:
+        if self.grey is not None and rows.dtype == np.uint8:
+            exact = (self.axes(rows.read()) * self.frame.gain + self.grey) / self.stretch
+            return _quantise(self.frame, exact.astype(np.float32))
         wide_codes, wide = super().encode(rows)
         projected = self.axes(wide_codes).astype(np.float32)
         projected *= wide.scales[:, None] / np.float32(self.stretch)
@@ -76,7 +81,9 @@ def fit_projection(frame: Frame, rows: Subset, count: int) -> ProjectedSketch | 
         axes = spectrum.axes @ rotation
         axes = np.rint(axes * (LEVELS / np.abs(axes).max()))
         stretch = np.sqrt(np.linalg.eigvalsh(axes.T @ axes)[-1])
-    return ProjectedSketch(frame, Int8Product(axes.astype(np.int8)), float(stretch))
+        linear = rows.dtype == np.uint8 and frame.metric == EUCLIDEAN
+        grey = (ZERO * frame.gain - frame.shift) @ axes if linear else None
+    return ProjectedSketch(frame, Int8Product(axes.astype(np.int8)), float(stretch), grey)
 
 
 def _quantise(frame: Frame, points: Numbers) -> tuple[Numbers, Terms]:
@@ -87,7 +94,7 @@ def _quantise(frame: Frame, points: Numbers) -> tuple[Numbers, Terms]:
     return codes, Terms(scales, squares * np.float32(1 - ROUNDING), moved + frame.slack(np.sqrt(squares)))
 
 
-@kernel(fastmath={"reassoc", "contract", "nsz"}, error_model="numpy")
+@reordering_loop
 def _round_rows(
     points: Numbers, bits: Numbers, codes: Numbers, scales: Numbers, squares: Numbers, errors: Numbers
 ) -> None:

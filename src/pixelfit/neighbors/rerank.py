@@ -5,9 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pixelfit.neighbors.distances import distance
+from pixelfit.neighbors.lanes import prefetch
+from pixelfit.neighbors.loops import loop, step
 from pixelfit.neighbors.subset import Subset
 from pixelfit.runtime.arrays import Indices, Numbers
-from pixelfit.runtime.jit import kernel
+
+CACHE_LINE = 64
+FETCHED_BYTES = 4096  # beyond a page, the CPU's own prefetching has caught up
 
 
 class Best(NamedTuple):
@@ -44,7 +48,7 @@ class Chunk(NamedTuple):
         return queries.read(np.uint8 if self.rows.matrix.dtype == queries.dtype == np.uint8 else np.float64)
 
 
-@kernel()
+@step
 def _replace_farthest(best: Best, q: int, size: int, found: float, index: int) -> None:
     """Put a row at the top of the heap in the first `size` columns, and let it sink to its place."""
     distances, indices = best
@@ -62,12 +66,20 @@ def _replace_farthest(best: Best, q: int, size: int, found: float, index: int) -
     distances[q, parent], indices[q, parent] = found, index
 
 
-@kernel(inline="always")
+@step
 def _after(found: float, index: int, other: float, other_index: int) -> bool:
     return (found > other) | ((found == other) & (index > other_index))
 
 
-@kernel(inline="always")
+@step
+def fetch(rows: Rows, n: int) -> None:
+    """Have the n-th row on its way from memory while another is measured."""
+    size = rows.matrix.itemsize
+    for column in range(0, min(rows.matrix.shape[1], FETCHED_BYTES // size), CACHE_LINE // size):
+        prefetch(rows.matrix, rows.places[n], column)
+
+
+@step
 def measure(rows: Rows, n: int, queries: Numbers, q: int, best: Best) -> None:
     """Keep the n-th row if it is among the nearest to query `q` so far."""
     found = distance(rows.metric, rows.matrix, rows.places[n], queries, q)
@@ -75,7 +87,7 @@ def measure(rows: Rows, n: int, queries: Numbers, q: int, best: Best) -> None:
         _replace_farthest(best, q, best.distances.shape[1], found, rows.first + n)
 
 
-@kernel()
+@loop
 def measure_listed(rows: Rows, candidates: Indices, queries: Numbers, best: Best) -> None:
     """Measure each query's own `candidates` (Q, M), or the same (1, M) for all."""
     for column in range(candidates.shape[1]):
@@ -83,7 +95,7 @@ def measure_listed(rows: Rows, candidates: Indices, queries: Numbers, best: Best
             measure(rows, candidates[min(q, len(candidates) - 1), column], queries, q, best)
 
 
-@kernel()
+@loop
 def sort_heaps(best: Best) -> None:
     """Turn each heap into a list, nearest first."""
     distances, indices = best

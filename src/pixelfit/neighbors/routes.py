@@ -84,7 +84,7 @@ def open_route(name: str, rows: Subset, metric: int, device: str, k: int) -> Rou
     if name == "projected":
         sketch = fit_projection(frame, rows, NARROW)
         return sketch and _sketched(sketch, NARROW)
-    count = NARROW if name == "grouped" else width
+    count = min(2 * NARROW, width // 3) if name == "grouped" else width
     return _sketched(fit_absolute(frame, rows, count), count)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pixelfit.linalg.rows import blocks
+from pixelfit.linalg.rows import blocks, take
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.threads import map_threads
 
@@ -48,7 +48,7 @@ class Subset:
 
     def read(self, dtype: type[np.generic] | None = None) -> Numbers:
         """The rows, ready for a kernel."""
-        rows = self.X if self.picked is None else self.X[self.picked]
+        rows = take(self.X, self.picked, slice(None))
         return _frozen(np.require(rows, dtype or self.dtype, "CAE"))
 
     def locate(self) -> tuple[Numbers, Indices]:

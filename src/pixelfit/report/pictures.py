@@ -22,7 +22,7 @@ from pixelfit.runtime.arrays import Numbers
 
 SIDE = 144  # pure noise of this size is a 13 kB JPEG, which keeps a full page under 3 MB
 LOSSLESS_PIXELS = 32 * 32  # up to here a PNG is at most 3 kB
-# Mean grey levels between a file and its thumbnail. Reduced decoding costs about 2; another photo, over 20.
+# Mean grey levels between a file and its thumbnail. Reduced decoding costs about 1; another photo, over 20.
 SAME_PICTURE = 8
 WEIGHT_CLASSES = 100
 WEIGHT_OUTLIERS = 0.005  # the share of a class's weights that may saturate, so that the rest show

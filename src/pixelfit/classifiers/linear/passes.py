@@ -9,6 +9,7 @@ import numpy as np
 from array_api_compat import array_namespace, device
 
 from pixelfit.classifiers.task import Task
+from pixelfit.linalg.products import thin_product
 from pixelfit.linalg.rows import BLOCK_VALUES, blocks, is_mapped, take
 from pixelfit.optim.lbfgs import Pausing
 from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device
@@ -20,7 +21,6 @@ MIN_TILE_ROWS = 256  # with fewer, adding up the tiles' gradients rivals computi
 KEPT_BYTES = 1 << 28  # converted rows are kept between passes up to this size
 KEPT_DEVICE_BYTES = 1 << 31
 FAR_OFFSET = 8  # deviations from 0 at which a column's mean starts to cost the products a digit
-FEW_COLUMNS = 64  # below this BLAS is up to twice as fast with the models on the right of the product
 NOT_DENORMAL = 1e-30  # added to gradients, since a product with denormal numbers can be 100 times slower
 
 # (tile's rows, (n, C) scores, (n, all classes) targets) -> weighted (n, C) gradient, and whatever to add up
@@ -73,7 +73,10 @@ def cut_tiles(
     pieces = -(-count // size)
     if count * (width + 16 * task.n_classes) > BLOCK_VALUES:
         pieces += pieces % 2  # so that two cores finish together
-    limit = KEPT_DEVICE_BYTES if task.device != "cpu" else 0 if is_mapped(task.X) else KEPT_BYTES
+    subtracts = bool((mean**2 > FAR_OFFSET**2 * variances).any())
+    # Converting bytes again is quicker than fetching their float copies from memory.
+    rereads = is_mapped(task.X) or (task.X.itemsize == 1 and not subtracts)
+    limit = KEPT_DEVICE_BYTES if task.device != "cpu" else 0 if rereads else KEPT_BYTES
     return Tiles(
         task,
         rows,
@@ -81,7 +84,7 @@ def cut_tiles(
         to_device(task.y[rows], task.device),
         dtype,
         mean.astype(np.result_type(task.X, dtype)).astype(np.float64),  # a value that `read` can subtract
-        subtracts=bool((mean**2 > FAR_OFFSET**2 * variances).any()),
+        subtracts,
         kept={} if count * width * np.dtype(dtype).itemsize <= limit else None,
     )
 
@@ -119,12 +122,11 @@ def answer(tiles: Tiles, queries: Sequence[Query]) -> list[list[Array]]:
     offset = tiles.array(tiles.mean * (not tiles.subtracts))
     W = models[:, :-1]
     bias = (models[:, -1] - W @ offset)[:, None]
-    columns = _packed(W.T) if len(W) < FEW_COLUMNS <= W.shape[1] else None
 
     def sums(part: slice) -> list[Array]:
         tile = tiles.read(part)
         # Scores are stored class by class, since NumPy reduces slowly along a short, contiguous axis.
-        scores = W @ tile.T if columns is None else _packed((tile @ columns).T)
+        scores = thin_product(W, tile.T)
         scores += bias
         classes = xp.arange(tiles.task.n_classes, device=device(W))
         targets = xp.astype(classes[:, None] == tiles.labels[part], W.dtype).T
@@ -134,7 +136,7 @@ def answer(tiles: Tiles, queries: Sequence[Query]) -> list[list[Array]]:
             scores[span] = gradient.T
             totals.append(others)
         scores += NOT_DENORMAL
-        return [[scores @ tile, xp.sum(scores, axis=1)], *totals]
+        return [[thin_product(scores, tile), xp.sum(scores, axis=1)], *totals]
 
     run = stream_threads if len(tiles.parts) > 1 and tiles.task.device == "cpu" else map
     (dW, db), *totals = reduce(_add, run(sums, tiles.parts))
@@ -144,8 +146,3 @@ def answer(tiles: Tiles, queries: Sequence[Query]) -> list[list[Array]]:
 
 def _add(first: list[Any], second: list[Any]) -> list[Any]:
     return [[a + b for a, b in zip(*pair, strict=True)] for pair in zip(first, second, strict=True)]
-
-
-def _packed(matrix: Array) -> Array:
-    """`matrix` with its rows contiguous."""
-    return matrix.reshape(-1).reshape(matrix.shape)

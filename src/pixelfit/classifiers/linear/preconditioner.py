@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from pixelfit.linalg.products import thin_product
 from pixelfit.linalg.spectrum import ROWS_PER_AXIS, covariance, principal_axes
 from pixelfit.runtime.arrays import Array, Indices, Numbers
 
@@ -37,7 +38,7 @@ class Preconditioner:
         """Steps for (M, C, D) gradients, given the loss's mean curvature along each of the C scores."""
 
         def times(stack: Array, matrix: Array) -> Array:
-            return (stack.reshape(-1, len(matrix)) @ matrix).reshape(*stack.shape[:2], -1)
+            return thin_product(stack.reshape(-1, len(matrix)), matrix).reshape(*stack.shape[:2], -1)
 
         stiffness = curvatures[:, None] + alpha * self.penalties
         if self.basis is None:

@@ -15,6 +15,7 @@ from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device, to_numpy
 
 HISTORY_VALUES = 1 << 22  # steps are remembered up to this many numbers, within the next line's limits
 MIN_HISTORY, MAX_HISTORY = 4, 30
+LEAST_GAIN = 0.02  # of the objective; a tolerance of a smaller gain would be lost in float32's rounding
 
 
 def history_length(parameters: int) -> int:
@@ -51,7 +52,7 @@ class Problem:
 
     def point(self, x: Array, alpha: float, loss: Array, gradient: Array, curvatures: Array) -> Point:
         """The objective at `x`, from the mean loss, its gradient, and its curvature along each score."""
-        W = without_bias(x)
+        W = _without_bias(x)
         value = float(loss) + alpha / 2 * dot(W, W)
         return Point(x, value, gradient + alpha * W, partial(self._precondition, curvatures, alpha))
 
@@ -72,8 +73,21 @@ class Problem:
         return steps
 
 
-def without_bias(x: Array) -> Array:
-    """A copy of a model, or of its gradient, with 0 in the biases' column."""
-    weights = x * 1
-    weights[:, -1] = 0
-    return weights
+def allowance(tolerance: float, value: float, blind: float) -> float:
+    """How far an objective of `value` may be from its least, where a model with no weights has `blind`.
+
+    A strong penalty leaves the weights little to gain, and only a share of that gain pins them down.
+    """
+    return tolerance * min(value, max(blind - value, LEAST_GAIN * value))
+
+
+def penalty(x: Array, alpha: float) -> float:
+    """½·alpha·‖W‖², for a model or a gradient whose last column, the biases', is left out."""
+    W = _without_bias(x)
+    return alpha / 2 * dot(W, W)
+
+
+def _without_bias(x: Array) -> Array:
+    W = x * 1
+    W[:, -1] = 0
+    return W

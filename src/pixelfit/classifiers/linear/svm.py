@@ -1,182 +1,149 @@
 """The multiclass SVM to a proven distance from its optimum, by the method of multipliers.
 
-The hinge's corner is rounded over a `width`, so that L-BFGS applies. The slopes at that optimum are
-multipliers, one for each row and wrong class, and the next round centres its corner on them. They are also a
-point of the dual problem, whose value no model can beat: the gap between the two ends the search.
+The hinge's corner is rounded over a width, so that L-BFGS applies. The slopes at that optimum are multipliers,
+one for each row and wrong class. The next round shifts each corner so that its multiplier is the slope where
+the true corner is, which undoes the rounding. The multipliers also bound the optimum, and so end the search.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 from array_api_compat import device
 
+from pixelfit.classifiers.linear.duality import balancing_factors, dual_value
 from pixelfit.classifiers.linear.passes import Query
-from pixelfit.classifiers.linear.problem import Problem, without_bias
+from pixelfit.classifiers.linear.problem import Problem, allowance, penalty
 from pixelfit.classifiers.linear.settings import LinearFit
 from pixelfit.nn.losses import hinge
 from pixelfit.optim.lbfgs import History, Pausing, Point, descend, dot
 from pixelfit.runtime.arrays import Array, Numbers, to_numpy
 
-START_WIDTH = 2.0
-HARD = 0.1
-INNER = 0.03
-SHRINK = 3
-PROGRESS = 4
-RELAX = 9
-KEEP = True
+# These set the speed and not the answer. They gave the fewest passes over tables, pixels and embeddings.
+ROUND_ACCURACY = 0.07  # a round ends when the gain in sight is this share of the multipliers' progress
+EASY_ROUND, HARD_ROUND, LONGEST_ROUND = 4, 20, 60  # steps; an easy round halves the width, a hard one doubles
+REWIDENING = 4  # of the corner, for each new alpha
+EXT = 0.7
 LOG = False
 
 
 @dataclass
-class _State:
+class _Search:
     """What one round hands to the next, and one alpha to the next."""
 
-    x: Array
+    problem: Problem
     history: History
     multipliers: Array  # (N, C), from 0 to 1, and 0 at each row's own class
-    width: float
+    width: float = np.inf
+    alpha: float = np.nan
+    progress: float = 0.0  # what the dual would gain if the slopes last evaluated became the multipliers
+
+    def evaluate(self, x: Array) -> Pausing[Point]:
+        """The objective with rounded corners."""
+        return self._point(x, *(yield Query(x, partial(self._terms, self.width))))
+
+    def next_round(self, x: Array, width: float, stretch: float) -> Pausing[tuple[Point, float, Numbers]]:
+        """Take the slopes at `x` as multipliers, and `width` from now on.
+
+        Returns the new objective at `x`, the true loss at `stretch · x`, and the multipliers' (C, C) flows.
+        """
+        problem = self.problem
+
+        def terms(part: slice, scores: Array, targets: Array) -> tuple[Array, list[Array]]:
+            own, weights = problem.own(targets), problem.weights[part]
+            losses, _ = hinge(stretch * scores, own, float(problem.settings.margin))
+            slopes = self._rounded(self.width, part, scores, own)[1].clip(0, 1)
+            self.multipliers[part] = slopes * (weights > 0)[:, None]
+            gradient, sums = self._terms(width, part, scores, targets)
+            flows = problem.xp.astype(own.T @ (slopes * weights[:, None]), problem.xp.float64)
+            return gradient, [*sums, float((weights * losses).sum()), flows]
+
+        *reply, true_loss, flows = yield Query(x, terms)
+        self.width = width
+        return self._point(x, *reply), true_loss, to_numpy(flows)
+
+    def _rounded(self, width: float, part: slice, scores: Array, own: Array) -> tuple[Array, Array]:
+        margins = float(self.problem.settings.margin) + width * self.multipliers[part]
+        return hinge(scores, own, margins, width)
+
+    def _terms(self, width: float, part: slice, scores: Array, targets: Array) -> tuple[Array, list[Array]]:
+        weights = self.problem.weights[part]
+        losses, gradient = self._rounded(width, part, scores, self.problem.own(targets))
+        on_corner = self.problem.xp.astype((gradient > 0) & (gradient < 1), gradient.dtype)
+        moves = gradient.clip(0, 1) - self.multipliers[part]
+        sums = [float((weights * losses).sum()), weights @ on_corner, weights @ (moves * moves)]
+        return gradient * weights[:, None], sums
+
+    def _point(self, x: Array, gradient: Array, loss: float, on_corner: Array, moves: Array) -> Point:
+        self.progress = self.width / 2 * float(moves.sum())
+        # A pair on its corner curves both the wrong class's score and the right one's.
+        curvatures = (on_corner + (on_corner.mean() + 1 / self.problem.count)) / self.width
+        return self.problem.point(x, self.alpha, loss, gradient, curvatures)
 
 
 def solve_svm(problem: Problem, alphas: Sequence[float]) -> Pausing[None]:
     """Yields queries, and the fit for each of `alphas`, which descend."""
     x, history = problem.start(np.zeros(len(problem.classes)))
     multipliers = problem.xp.zeros((len(x), len(problem.weights)), dtype=x.dtype, device=device(x)).T
-    state = _State(x, history, multipliers, np.inf)
-    margin = float(problem.settings.margin)
-    for previous, alpha in zip([alphas[0], *alphas], alphas, strict=False):
-        widest = max(START_WIDTH * margin, HARD * 10 * problem.scale_alpha / alpha)
-        if float(problem.xp.max(state.multipliers)) < 1:
-            state.multipliers *= alpha / previous
-            state.width *= previous / alpha
-        state.width = min(state.width * RELAX, widest)
-        state.history.clear()
-        yield (yield from _minimise(problem, alpha, state))
+    search = _Search(problem, history, multipliers)
+    xs = []
+    for previous, alpha in pairwise([alphas[0], *alphas]):
+        if float(multipliers.max()) < 1:  # the margin is hard: the optimum stays, and its multipliers shrink
+            multipliers *= alpha / previous
+            search.width *= previous / alpha
+        elif len(xs) > 1 and EXT:
+            x = x + EXT * (x - xs[-2])
+        widest = max(2 * problem.settings.margin, problem.scale_alpha / alpha)
+        search.alpha, search.width = alpha, float(min(REWIDENING * search.width, widest))
+        history.clear()
+        x, fitted = yield from _minimise(search, x)
+        xs.append(x)
+        yield fitted
 
 
-def _minimise(problem: Problem, alpha: float, state: _State) -> Pausing[LinearFit]:
-    settings = problem.settings
-    tolerance, stretch = settings.tolerance, 1 + settings.tolerance / 8
-    evaluate = partial(_evaluate, problem, alpha, state)
-    point = yield from evaluate(state.x)
+def _minimise(search: _Search, x: Array) -> Pausing[tuple[Array, LinearFit]]:
+    """Rounds from `x` until the gap closes. Returns where they ended, and the best model that they found."""
+    problem, alpha, settings = search.problem, search.alpha, search.problem.settings
+    # Under a weak penalty the slightest miss of a margin outweighs it. Slightly larger scores miss none.
+    stretch = 1 + settings.tolerance / 4
+    point = yield from search.evaluate(x)
+    blind = settings.margin * (len(x) - 1)
+    best, primal, dual, rounded_off, allowed = x, np.inf, 0.0, np.inf, np.inf
     curve: list[float] = []
-    best, primal, dual = state.x, np.inf, 0.0
-    slacks = [np.inf, np.inf]
     while True:
-        direction = state.history.direction(point)
-        goal = INNER * -dot(point.gradient, direction)
-        finishing = slacks[-1] < PROGRESS * tolerance * primal / 2
-        while len(curve) < settings.iterations:
-            residual = _penalty(point.gradient, 1 / alpha)
-            if -dot(point.gradient, direction) <= goal and (
-                not finishing or residual <= tolerance / 2 * primal
-            ):
-                break
-            if not (better := (yield from descend(evaluate, point, direction, state.history))):
-                break
-            point = better
-            curve.append(point.value)
-            direction = state.history.direction(point)
-        state.x, solved = point.x, point
-        keep = (
-            (slacks[-1] <= slacks[-2] / PROGRESS and slacks[-2] < np.inf) or slacks[-1] < tolerance * primal / 2
-        )
-        point, loss, flows = yield from _recentre(
-            problem, alpha, state, state.width / (1 if keep else SHRINK), stretch
-        )
-        value = loss + _penalty(stretch * solved.x, alpha)
-        if value < primal:
-            best, primal = stretch * solved.x, value
+        most = min(LONGEST_ROUND, settings.iterations - len(curve) - 1)
+        end, steps = yield from _round(search, point, most, 0.4 * allowed if rounded_off < allowed else np.inf)
+        curve += [primal] * steps if curve else []
+        narrow = (steps <= EASY_ROUND and rounded_off >= allowed / 2) or primal == np.inf
+        width = search.width * (0.5 if narrow else 2 if steps >= HARD_ROUND else 1)
+        point, loss, flows = yield from search.next_round(end.x, width, stretch)
+        if (value := loss + penalty(stretch * end.x, alpha)) < primal:
+            best, primal = stretch * end.x, value
         curve.append(primal)
-        hope = settings.margin * flows.sum() - _penalty(solved.gradient - alpha * solved.x, 1 / alpha)
-        slacks.append(abs(value - hope - _penalty(solved.gradient, 1 / alpha)))
+        allowed = allowance(settings.tolerance, primal, blind)
+        linear = settings.margin * flows.sum()
+        rounded_off = value - (linear + dot(end.x, end.gradient) - penalty(end.x, alpha))
+        # The dual value costs a pass, so it waits until a guess at it would close the gap.
+        unbalanced = ((1 - balancing_factors(flows)) @ flows).sum() / (flows.sum() or 1.0)
+        guess = linear - penalty(end.gradient - alpha * end.x, 1 / alpha) - unbalanced * loss
         out_of_steps = len(curve) >= settings.iterations
-        if primal - hope <= tolerance * primal or out_of_steps:
-            dual = max(dual, (yield from _dual_value(problem, alpha, state, flows)))
-        if LOG:
-            print(
-                f"  a={alpha:.2g} it={len(curve)} width={state.width:.2g} P={value:.6g} slack={slacks[-1] / primal:.2g} res={_penalty(solved.gradient, 1 / alpha) / primal:.2g} gap={1 - dual / primal:.2g}"
-            )
-        if primal - dual <= tolerance * primal or out_of_steps:
-            return problem.fitted(best, curve, max(1 - dual / primal, 0))
+        if primal - guess <= allowed or out_of_steps:
+            dual = max(dual, (yield from dual_value(problem, alpha, end.x, search.multipliers, flows)))
+        if LOG: print(f"  it={len(curve)} w={search.width:.2g} P={value:.6g} ro={rounded_off/primal:.2g} res={penalty(end.gradient,1/alpha)/primal:.2g} unb={unbalanced:.2g} guess={1-guess/primal:.2g} gap={1-dual/primal:.2g}")
+        if primal - dual <= allowed or out_of_steps:
+            return end.x, problem.fitted(best, curve, max(1 - dual / primal, 0))
 
 
-def _penalty(x: Array, alpha: float) -> float:
-    W = without_bias(x)
-    return alpha / 2 * dot(W, W)
-
-
-def _rounded(
-    problem: Problem, state: _State, width: float, part: slice, scores: Array, targets: Array
-) -> Array:
-    return hinge(scores, targets, float(problem.settings.margin) + width * state.multipliers[part], width)
-
-
-def _terms(
-    problem: Problem, state: _State, width: float, part: slice, scores: Array, targets: Array
-) -> tuple[Array, list[Array]]:
-    xp, weights = problem.xp, problem.weights[part]
-    losses, slopes = _rounded(problem, state, width, part, scores, problem.own(targets))
-    on_corner = xp.astype((slopes > 0) & (slopes < 1), slopes.dtype)
-    return slopes * weights[:, None], [float(xp.sum(weights * losses)), weights @ on_corner]
-
-
-def _point(
-    problem: Problem, alpha: float, state: _State, gradient: Array, loss: float, corner: Array
-) -> Point:
-    return problem.point(state.x, alpha, loss, gradient, (2 * corner + 1 / problem.count) / state.width)
-
-
-def _evaluate(problem: Problem, alpha: float, state: _State, x: Array) -> Pausing[Point]:
-    gradient, loss, corner = yield Query(x, partial(_terms, problem, state, state.width))
-    return problem.point(
-        x, alpha, loss, gradient, (corner + problem.xp.mean(corner) + 1 / problem.count) / state.width
-    )
-
-
-def _recentre(
-    problem: Problem, alpha: float, state: _State, width: float, stretch: float
-) -> Pausing[tuple[Point, float, Numbers]]:
-    xp = problem.xp
-
-    def terms(part: slice, scores: Array, targets: Array) -> tuple[Array, list[Array]]:
-        own, weights = problem.own(targets), problem.weights[part]
-        losses, _ = hinge(stretch * scores, own, float(problem.settings.margin))
-        slopes = _rounded(problem, state, state.width, part, scores, own)[1].clip(0, 1)
-        state.multipliers[part] = slopes * (weights > 0)[:, None]
-        gradient, sums = _terms(problem, state, width, part, scores, targets)
-        flows = own.T @ (slopes * weights[:, None])
-        return gradient, [*sums, float(xp.sum(weights * losses)), xp.astype(flows, xp.float64)]
-
-    gradient, loss, corner, true_loss, flows = yield Query(state.x, terms)
-    state.width = width
-    point = problem.point(
-        state.x, alpha, loss, gradient, (corner + problem.xp.mean(corner) + 1 / problem.count) / state.width
-    )
-    return point, true_loss, to_numpy(flows)
-
-
-def _dual_value(problem: Problem, alpha: float, state: _State, flows: Numbers) -> Pausing[float]:
-    """A lower bound on the objective, from the multipliers once they are balanced."""
-    factors = _balance(flows)
-    by_class = problem.tiles.array(factors)
-
-    def terms(part: slice, scores: Array, targets: Array) -> tuple[Array, list[Array]]:
-        own = problem.own(targets)
-        slopes = state.multipliers[part] * (problem.weights[part] * (own @ by_class))[:, None]
-        return slopes - own * problem.xp.sum(slopes, axis=1, keepdims=True), []
-
-    (gradient,) = yield Query(state.x, terms)
-    return float(problem.settings.margin * (factors @ flows).sum()) - _penalty(gradient, 1 / alpha)
-
-
-def _balance(flows: Numbers) -> Numbers:
-    """A factor from 0 to 1 for each class's multipliers that makes its flows in and out equal.
-
-    `flows[c, j]` sums the multipliers of class c's rows against class j. The biases are not penalised, so
-    unless flows balance, moving one lowers the dual's Lagrangian without end and the dual bounds nothing.
-    """
-    linked = flows / (flows.sum() or 1.0) + 1e-10 / flows.size  # so that the solution is unique
-    factors = np.linalg.solve(np.diag(linked.sum(axis=1)) - linked.T + 1 / flows.size, np.ones(len(flows)))
-    return np.asarray((factors / factors.max()).clip(0, 1))
+def _round(search: _Search, point: Point, most: int, residual: float) -> Pausing[tuple[Point, int]]:
+    """Descend until new multipliers would help more, and the gradient costs the dual less than `residual`."""
+    for steps in range(most):
+        direction = search.history.direction(point)
+        settled = steps and -dot(point.gradient, direction) / 2 <= ROUND_ACCURACY * search.progress
+        if settled and penalty(point.gradient, 1 / search.alpha) <= residual:
+            return point, steps
+        if not (better := (yield from descend(search.evaluate, point, direction, search.history))):
+            return point, steps
+        point = better
+    return point, most

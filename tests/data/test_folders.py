@@ -1,0 +1,127 @@
+import os
+import unicodedata
+from pathlib import Path
+
+import pytest
+
+from pixelfit.data import read_dataset
+
+
+def test_each_subfolder_is_a_class_at_any_depth(photos, labelled):
+    photos("p/dog/b.JPG", "p/dog/a.png", "p/cat/indoors/2024/c.webp", "p/loose.jpg", "p/cat/download")
+    dataset = read_dataset("p")
+    assert list(labelled(dataset.train).items()) == [
+        ("p/cat/download", "cat"),
+        ("p/cat/indoors/2024/c.webp", "cat"),
+        ("p/dog/a.png", "dog"),
+        ("p/dog/b.JPG", "dog"),
+        ("p/loose.jpg", ""),
+    ]
+    assert dataset.train.inputs == [Path(item) for item in dataset.train.items]
+    assert dataset.test is None
+
+
+def test_litter_is_neither_a_class_nor_an_image(photos, here, labelled):
+    photos("p/a/1.jpg", "p/a/._1.jpg", "p/__MACOSX/a/1.jpg", "p/a/.ipynb_checkpoints/1.jpg", "p/.cache/1.jpg")
+    for name in ("p/.DS_Store", "p/a/Thumbs.db", "p/LICENSE.txt", "p/a/README"):
+        (here / name).write_text("not an image")
+    (here / "p/empty").mkdir()
+    part = read_dataset("p").train
+    assert (labelled(part), part.skipped) == ({"p/a/1.jpg": "a"}, ())
+
+
+@pytest.mark.parametrize(
+    "names", [["1", "10", "2"], ["cat", "test", "train"], ["invalid", "valid"], ["train"], ["=1+1", "猫"]]
+)
+def test_class_names_come_back_as_they_are(names, photos):
+    photos(*(f"p/{name}/a.jpg" for name in names))
+    dataset = read_dataset("p")
+    assert (dataset.train.labels.tolist(), dataset.test) == (names, None)
+
+
+def test_a_class_named_train_may_have_subfolders(photos):
+    photos("p/train/steam/a.jpg", "p/train/diesel/a.jpg", "p/car/a.jpg")
+    assert read_dataset("p").train.labels.tolist() == ["car", "train", "train"]
+
+
+def test_accents_are_spelled_one_way_on_every_system(photos):
+    photos(f"p/{unicodedata.normalize('NFD', 'café')}/a.jpg")
+    assert read_dataset("p").train.labels.tolist() == ["café"]
+
+
+@pytest.mark.parametrize("held_out", ["test", "val", "valid", "Testing", "test_set"])
+def test_classes_of_a_test_folder_match_by_name(held_out, photos):
+    photos("p/train/a/1.jpg", "p/train/b/1.jpg", f"p/{held_out}/b/1.jpg", f"p/{held_out}/new/1.jpg")
+    dataset = read_dataset("p")
+    assert (dataset.train.labels.tolist(), dataset.test.labels.tolist()) == (["a", "b"], ["b", "new"])
+
+
+def test_validation_joins_training_where_there_is_a_test_part(photos, labelled):
+    photos("p/train/train/a/1.jpg", "p/valid/b/1.jpg", "p/test/1.jpg")
+    dataset = read_dataset("p")
+    assert labelled(dataset.train) == {"p/train/train/a/1.jpg": "a", "p/valid/b/1.jpg": "b"}
+    assert (len(dataset.test), dataset.test.labels) == (1, None)
+
+
+def test_loose_images_are_an_unlabelled_set(photos):
+    photos("p/1.jpg", "q/train/1.jpg", "q/test/1.jpg")
+    assert read_dataset("p").train.labels is None
+    assert read_dataset("q").train.labels is None
+
+
+def test_what_is_left_out_is_named(photos):
+    photos("p/train/a/1.jpg", "p/test/a/1.jpg", "p/test/a/2.nef", "p/plots/1.png")
+    dataset = read_dataset("p")
+    assert [Path(entry.item) for entry in dataset.train.skipped] == [Path("p/plots")]
+    assert [Path(entry.item) for entry in dataset.test.skipped] == [Path("p/test/a/2.nef")]
+
+
+def test_folders_that_could_be_splits_or_classes_get_a_message_naming_both(photos, refusal):
+    photos("p/train/day/1.jpg", "p/test/day/1.jpg", "p/car/day/1.jpg")
+    assert "splits or classes" in refusal("p")
+
+
+def test_links_are_followed_but_never_in_a_loop(photos, here, labelled):
+    photos("p/a/1.jpg", "p/z/1.jpg", "store/b/1.jpg", "outside.jpg")
+    links = {
+        "p/b": "store/b",
+        "p/a/up": "p",
+        "p/a/out": ".",
+        "p/a/z": "p/z",
+        "p/a/me": "p/a/me",
+        "p/a/2.jpg": "x",
+    }
+    for link, target in links.items():
+        (here / link).symlink_to(here / target)
+    os.mkfifo(here / "p/a/pipe.jpg")
+    part = read_dataset("p").train
+    assert labelled(part) == {"p/a/1.jpg": "a", "p/b/1.jpg": "b", "p/z/1.jpg": "z"}
+    assert {Path(entry.item).name for entry in part.skipped} == {"up", "out", "z", "2.jpg", "pipe.jpg"}
+
+
+def test_a_wrong_path_says_what_is_there(photos, refusal):
+    photos("photos/a/1.jpg")
+    assert "photo does not exist" in refusal("photo")
+    assert "holds: photos" in refusal("photo")
+    assert "empty" in refusal("")
+
+
+def test_a_folder_without_images_says_what_it_holds(here, refusal):
+    (here / "p").mkdir()
+    assert "has no images" in refusal("p")
+    (here / "p/train.csv").touch()
+    assert str(Path("p/train.csv")) in refusal("p")
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"), [("a.zip", "unpack"), ("a.xlsx", "CSV UTF-8"), ("a.doc", "Expected")]
+)
+def test_a_file_in_another_format_gets_advice(name, advice, here, refusal):
+    (here / name).write_bytes(b"PK")
+    assert advice in refusal(name)
+
+
+def test_the_bean_photos(real_data):
+    dataset = read_dataset(real_data / "beans")
+    assert (len(dataset.train), len(dataset.test)) == (1167, 128)
+    assert set(dataset.test.labels) == {"angular_leaf_spot", "bean_rust", "healthy"}

@@ -1,0 +1,252 @@
+import io
+import math
+import pickle
+import struct
+import subprocess
+import sys
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+
+import numpy as np
+import pillow_heif
+import pytest
+import tifffile
+from PIL import Image, ImageCms
+
+from pixelfit import InputError, read_image
+from pixelfit.data.image import UnreadableImage, decode, inspect, white_level
+
+SCENE = np.random.default_rng(0).integers(0, 256, (6, 8, 3), dtype=np.uint8)
+# How a camera stores the upright scene under each EXIF orientation.
+STORED = {
+    1: SCENE,
+    2: SCENE[:, ::-1],
+    3: SCENE[::-1, ::-1],
+    4: SCENE[::-1],
+    5: SCENE.swapaxes(0, 1),
+    6: np.rot90(SCENE),
+    7: SCENE[::-1, ::-1].swapaxes(0, 1),
+    8: np.rot90(SCENE, -1),
+}
+
+
+def encoded(image, kind, **options):
+    buffer = io.BytesIO()
+    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def tiff(samples, **options):
+    buffer = io.BytesIO()
+    tifffile.imwrite(buffer, samples, **options)
+    return buffer.getvalue()
+
+
+def png(width, height, depth, colour, rows, **chunks):
+    parts = {"IHDR": struct.pack(">IIBBBBB", width, height, depth, colour, 0, 0, 0), **chunks}
+    parts |= {"IDAT": zlib.compress(b"".join(b"\0" + row for row in rows), 1), "IEND": b""}
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        struct.pack(">I", len(body))
+        + name.encode()
+        + body
+        + struct.pack(">I", zlib.crc32(name.encode() + body))
+        for name, body in parts.items()
+    )
+
+
+def pixels(source, **options):
+    return np.asarray(decode(source, **options).image)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF", "WEBP"])
+@pytest.mark.parametrize("orientation", STORED)
+def test_every_orientation_reads_upright(kind, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    source = encoded(STORED[orientation], kind, exif=exif, lossless=True)
+    assert np.array_equal(pixels(source), SCENE)
+    assert inspect(source) == (8, 6, False)
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF", "BMP", "PPM", "JPEG2000"])
+def test_the_contents_decide_the_format_not_the_name(kind, tmp_path):
+    (tmp_path / "photo.JPG").write_bytes(contents := encoded(SCENE, kind))
+    image = read_image(str(tmp_path / "photo.JPG"))
+    assert image.dtype == np.uint8
+    assert image.flags.writeable
+    assert np.array_equal(image, SCENE)
+    assert (tmp_path / "photo.JPG").read_bytes() == contents
+
+
+def test_a_16_bit_png_is_scaled_not_clipped():
+    source = encoded(np.array([[0, 257, 32896, 65535]], np.uint16), "PNG")
+    assert pixels(source)[0, :, 0].tolist() == [0, 1, 128, 255]
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+def test_a_set_of_deep_images_has_one_white_level(bits):
+    top = 2**bits - 1
+    dim, bright = (encoded(np.array([[0, peak]], np.uint16), "PNG") for peak in (top // 5, top * 3 // 5))
+    level = white_level([dim, b"broken", encoded(SCENE, "PNG"), bright])
+    assert level == top
+    assert pixels(dim, white_level=level)[0, :, 0].tolist() == [0, 51]
+    assert np.array_equal(pixels(encoded(SCENE, "PNG"), white_level=level), SCENE)
+
+
+def test_ordinary_images_have_no_white_level():
+    assert white_level([encoded(SCENE, "JPEG"), SCENE]) is None
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+@pytest.mark.parametrize("order", "<>")
+def test_12_bit_colour_keeps_its_low_bits(order, compression):
+    samples = np.rint(SCENE / 255 * 4095).astype(np.uint16)
+    source = tiff(samples, photometric="rgb", byteorder=order, compression=compression)
+    assert inspect(source).deep
+    assert white_level([source]) == 4095
+    assert np.array_equal(pixels(source, white_level=4095), SCENE)
+
+
+@pytest.mark.parametrize("compression", [None, "zlib"])
+def test_16_bit_colour_stored_plane_by_plane(compression):
+    planes = np.moveaxis(SCENE, 2, 0).astype(np.uint16) * 257
+    source = tiff(planes, photometric="rgb", planarconfig="separate", compression=compression)
+    assert np.array_equal(pixels(source), SCENE)
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype", "expected"),
+    [
+        ([0, 0.2, 1, np.nan], "f4", [0, 51, 255, 0]),
+        ([0, 51, 255, np.inf], "f4", [0, 51, 255, 255]),
+        ([-5, 819, 4095, 0], "i4", [0, 51, 255, 0]),
+        ([0, (2**32 - 1) // 5, 2**32 - 1, 0], "u4", [0, 51, 255, 0]),
+    ],
+)
+def test_float_and_32_bit_tiffs_take_the_range_that_fits(values, dtype, expected):
+    assert pixels(tiff(np.array([values], dtype)))[0, :, 0].tolist() == expected
+
+
+def test_a_deep_tiff_whose_zero_is_white():
+    source = tiff(np.array([[0, 65535]], np.uint16), photometric="miniswhite")
+    assert pixels(source)[0, :, 0].tolist() == [255, 0]
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
+def test_a_drawing_on_a_transparent_background_is_black_on_white(mode):
+    drawing = Image.fromarray(np.array([[[0, 0, 0, 0], [0, 0, 0, 255]]], np.uint8))
+    assert pixels(encoded(drawing.convert(mode), "PNG")).tolist() == [[[255] * 3, [0] * 3]]
+
+
+def test_a_transparent_16_bit_colour_is_matched_in_all_its_bits():
+    row = np.array([[256, 256, 256], [257, 256, 256]], ">u2").tobytes()
+    assert pixels(png(2, 1, 16, 2, [row], tRNS=row[:6])).tolist() == [[[255] * 3, [1] * 3]]
+
+
+def test_a_transparent_grey_of_4_bits():
+    assert pixels(png(2, 1, 4, 0, [b"\x31"], tRNS=b"\0\3"))[0, :, 0].tolist() == [255, 17]
+
+
+def test_an_icc_profile_is_applied_and_a_broken_one_ignored():
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    swapped = profile.replace(b"rXYZ", b"....").replace(b"bXYZ", b"rXYZ").replace(b"....", b"bXYZ")
+    swapped = swapped.replace("sRGB".encode("utf-16-be"), "xBGR".encode("utf-16-be"))
+    assert (
+        np.abs(pixels(encoded(SCENE, "PNG", icc_profile=swapped)) - SCENE[..., ::-1].astype(int)).max() <= 1
+    )
+    assert np.array_equal(pixels(encoded(SCENE, "PNG", icc_profile=b"nonsense")), SCENE)
+
+
+def test_a_jpeg_is_decoded_at_reduced_size_but_never_below_the_size_asked_for():
+    source = encoded(Image.new("RGB", (1000, 500), "green"), "JPEG")
+    assert decode(source, at_least=100).image.size == (250, 125)
+    assert decode(source, at_least=251).image.size == (1000, 500)
+
+
+def test_the_time_of_taking_comes_from_exif():
+    exif = Image.Exif()
+    exif.get_ifd(0x8769)[0x9003] = "2021:03:04 05:06:07"
+    expected = datetime(2021, 3, 4, 5, 6, 7, tzinfo=UTC).timestamp()
+    assert decode(encoded(SCENE, "JPEG", exif=exif)).taken == expected
+    assert math.isnan(decode(encoded(SCENE, "JPEG")).taken)
+
+
+def test_broken_exif_does_not_lose_the_picture():
+    assert np.array_equal(pixels(encoded(SCENE, "PNG", exif=b"Exif\0\0nonsense")), SCENE)
+
+
+def test_arrays_decode_as_they_are():
+    assert np.array_equal(pixels(SCENE), SCENE)
+    assert np.array_equal(pixels(SCENE / 255), SCENE)
+    assert np.array_equal(pixels(SCENE[..., 0]), SCENE[..., [0, 0, 0]])
+
+
+@pytest.mark.parametrize(
+    ("contents", "reason"),
+    [
+        (b"", "empty"),
+        (b"<!DOCTYPE html><p>Not found", "web page"),
+        (encoded(np.tile(SCENE, (20, 20, 1)), "JPEG")[:6000], "cut off"),
+        (encoded(SCENE, "EPS"), "not a JPEG"),
+        (encoded(SCENE, "PCX"), "not a JPEG"),
+        (png(30_000, 30_000, 1, 0, [b""]), "limit is 300,000,000"),
+    ],
+    ids=["empty", "html", "half", "eps", "pcx", "huge"],
+)
+def test_a_refusal_names_the_file_and_the_reason(contents, reason, tmp_path):
+    (tmp_path / "bad.jpg").write_bytes(contents)
+    with pytest.raises(InputError, match=rf"bad\.jpg.*{reason}"):
+        read_image(tmp_path / "bad.jpg")
+
+
+def test_a_refusal_survives_the_trip_from_a_worker(tmp_path):
+    with pytest.raises(UnreadableImage) as caught:
+        decode(tmp_path / "absent.png")
+    assert pickle.loads(pickle.dumps(caught.value)).reason == "no such file or directory"
+
+
+def test_200_megapixels_open_and_pillow_keeps_its_own_limit(tmp_path, under_caps):
+    Image.new("L", (16_320, 12_240), 90).save(tmp_path / "phone.jpg")
+    Image.new("1", (16_320, 12_240), 1).save(tmp_path / "scan.tif", compression="packbits")
+    script = """
+from pathlib import Path
+from PIL import Image
+limit = Image.MAX_IMAGE_PIXELS
+from pixelfit.data.containers import load, opened
+from pixelfit.data.image import decode
+print(decode(Path(sys.argv[1]), 224).image.getpixel((0, 0)))
+with opened(Path(sys.argv[2])) as scan:
+    load(scan)
+    print(scan.getpixel((16_000, 12_000)), Image.MAX_IMAGE_PIXELS == limit)
+"""
+    assert under_caps(script, tmp_path / "phone.jpg", tmp_path / "scan.tif") == ["(90, 90, 90)", "255 True"]
+
+
+def test_heic_support_is_loaded_only_for_heic(tmp_path):
+    (tmp_path / "a.png").write_bytes(encoded(SCENE, "PNG"))
+    script = "import sys, pixelfit; pixelfit.read_image(sys.argv[1]); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.png"], text=True).split()
+    assert not {"pillow_heif", "pyarrow", "sklearn", "scipy", "numba"} & set(modules)
+
+
+def test_heic_reads_without_changing_what_pillow_opens():
+    buffer = io.BytesIO()
+    pillow_heif.from_pillow(Image.new("RGB", (64, 32), (200, 40, 40))).save(buffer)
+    assert np.abs(pixels(buffer.getvalue()) - np.array([200, 40, 40])).max() <= 4
+    assert "HEIF" not in Image.OPEN
+
+
+def test_threads_agree():
+    sources = [encoded(np.roll(SCENE, shift), "PNG") for shift in range(100)]
+    with ThreadPoolExecutor(4) as pool:
+        assert np.array_equal(
+            list(pool.map(pixels, sources)), [np.roll(SCENE, shift) for shift in range(100)]
+        )
+
+
+@pytest.mark.filterwarnings("ignore:::PIL")
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "TIFF", "WEBP", "BMP", "PPM", "AVIF"])
+def test_damage_is_only_ever_an_input_error(kind, tmp_path, damage):
+    (path := tmp_path / "image").write_bytes(encoded(SCENE, kind))
+    assert damage(path, lambda: read_image(path), 30) > 0
