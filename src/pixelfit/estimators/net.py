@@ -32,6 +32,9 @@ class NetClassifier(Classifier):
         gets more epochs, and a net of over a million weights stops once it fits every row.
     weight_scale: the deviation of the first weights. Together with n_components=None it is in the units of X,
         as in CS231n: the columns are then centred but not scaled.
+    class_weight: None, "balanced", or a dict of class: weight. The mean loss is then a weighted mean.
+    random_state: seeds the first weights, the batches and dropout. The number of threads changes nothing.
+    device: "cpu", "cuda", "cuda:N" or "torch:cpu".
 
     Once fitted, `coefs_` and `intercepts_` hold the layers in the units of X. `loss_curve_` (with the
     penalty) and `accuracy_curve_` have one value for each of the `n_iter_` epochs: the mean over its batches
@@ -117,12 +120,8 @@ class NetClassifier(Classifier):
     def _settings(self, classes: Numbers) -> NetSettings:
         params = {k: v.item() if isinstance(v, np.generic) else v for k, v in self.get_params().items()}
         del params["device"]
-        seed = params["random_state"]
-        params |= {
-            "hidden_layer_sizes": tuple(np.ravel(self.hidden_layer_sizes).tolist()),
-            "class_weight": self._class_weight(classes),
-            "random_state": seed
-            if isinstance(seed, int)
-            else int(check_random_state(seed).randint(2**31 - 1)),
-        }
+        if not isinstance(params["random_state"], int):
+            params["random_state"] = int(check_random_state(self.random_state).randint(2**31 - 1))
+        params["hidden_layer_sizes"] = tuple(np.ravel(self.hidden_layer_sizes).tolist())
+        params["class_weight"] = self._class_weight(classes)
         return NetSettings(**params)

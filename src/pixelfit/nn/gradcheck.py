@@ -75,7 +75,5 @@ def _slope(f: Function, x: Array, index: tuple[int, ...], h: float) -> float:
     finally:
         x[index] = value
     if not left < value < right:
-        raise InputError(
-            f"x has dtype {x.dtype}, in which {value:g} cannot move by {h:g}. Convert it to float64."
-        )
+        raise InputError(f"x has dtype {x.dtype}, in which {value:g} cannot move by {h:g}. Use float64.")
     return (f_right - f_left) / (right - left)

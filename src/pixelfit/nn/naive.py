@@ -10,17 +10,16 @@ from pixelfit.runtime.arrays import Array
 
 def svm_loss_naive(W: Array, X: Array, y: Array, reg: float, margin: float = 1.0) -> tuple[Array, Array]:
     """The SVM objective and dW. A text whose penalty is λ‖W‖² needs reg = 2λ."""
-    xp = array_namespace(W)
-    loss, dW = 0.0, xp.zeros_like(W)
+    loss, dW = 0.0, array_namespace(W).zeros_like(W)
     for x, label in zip(X, y, strict=True):
         scores = x @ W
         for j in range(len(scores)):
-            excess = scores[j] - scores[label] + margin
+            excess = scores[j] - scores[label] + float(margin)
             if j != label and excess > 0:
                 loss += excess
                 dW[:, j] += x
                 dW[:, label] -= x
-    return loss / len(X) + reg / 2 * xp.sum(W * W), dW / len(X) + reg * W
+    return _average_and_penalize(loss, dW, W, len(X), float(reg))
 
 
 def softmax_loss_naive(W: Array, X: Array, y: Array, reg: float) -> tuple[Array, Array]:
@@ -36,4 +35,8 @@ def softmax_loss_naive(W: Array, X: Array, y: Array, reg: float) -> tuple[Array,
             probability = xp.exp(shifted[j]) / total
             dW[:, j] += probability * x
         dW[:, label] -= x
-    return loss / len(X) + reg / 2 * xp.sum(W * W), dW / len(X) + reg * W
+    return _average_and_penalize(loss, dW, W, len(X), float(reg))
+
+
+def _average_and_penalize(loss: Array, dW: Array, W: Array, count: int, reg: float) -> tuple[Array, Array]:
+    return loss / count + reg / 2 * (W * W).sum(), dW / count + reg * W

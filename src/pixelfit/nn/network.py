@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeAlias
 
 from pixelfit.nn.layers import (
     AffineCache,
@@ -16,8 +16,11 @@ from pixelfit.nn.layers import (
 )
 from pixelfit.runtime.arrays import Array
 
+# The first affine layer's cache, each later (ReLU, affine) pair's, and the dropout masks.
+Cache: TypeAlias = tuple[AffineCache, list[tuple[Array, AffineCache]], Sequence[Array]]
 
-def network_forward(x: Array, params: Sequence[Array], masks: Sequence[Array] = ()) -> tuple[Array, Any]:
+
+def network_forward(x: Array, params: Sequence[Array], masks: Sequence[Array] = ()) -> tuple[Array, Cache]:
     """(N, C) scores, and a cache.
 
     `masks` is dropout: for each hidden layer an (N, M) array of 0 where a unit is dropped and 1 / (the share
@@ -34,14 +37,14 @@ def network_forward(x: Array, params: Sequence[Array], masks: Sequence[Array] = 
     return out, (first_cache, later, masks)
 
 
-def network_backward(dscores: Array, cache: Any) -> list[Array]:
+def network_backward(dscores: Array, cache: Cache) -> list[Array]:
     """The gradient of each of `params`."""
     dout, first_cache, gradients = backward_to_first_layer(dscores, cache)
     return [*affine_backward_params(dout, first_cache), *gradients]
 
 
-def backward_to_first_layer(dscores: Array, cache: Any) -> tuple[Array, AffineCache, list[Array]]:
-    """The forward steps, last to first: the first layer's `dout` and cache, and the later layers' gradients."""
+def backward_to_first_layer(dscores: Array, cache: Cache) -> tuple[Array, AffineCache, list[Array]]:
+    """The forward steps in reverse, to the first layer: its `dout` and cache, and the others' gradients."""
     first_cache, later, masks = cache
     dout, gradients = dscores, list[Array]()
     for layer, (relu_cache, affine_cache) in reversed(list(enumerate(later))):

@@ -1,6 +1,7 @@
 """The loss and gradients of one minibatch."""
 
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -66,9 +67,8 @@ def backprop(
     if not threaded or len(batch) < 2 * SHARD_ROWS:
         return [run(slice(None))]
     count = 2 if len(batch) < 4 * SHARD_ROWS else 4
-    return map_threads(
-        run, [slice(len(batch) * i // count, len(batch) * (i + 1) // count) for i in range(count)]
-    )
+    edges = [len(batch) * i // count for i in range(count + 1)]
+    return map_threads(run, [slice(*ends) for ends in pairwise(edges)])
 
 
 def _noise(rows: int, units: int, random: np.random.Generator) -> Numbers:

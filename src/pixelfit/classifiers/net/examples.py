@@ -37,9 +37,8 @@ class Examples:
         """The same examples, projected once and for all if they are few enough."""
         if self.held is not None or self.size > HELD_VALUES:
             return self
-        return replace(
-            self, held=to_device(self.projection.of_rows(self.task.X, self.rows), self.task.device)
-        )
+        projected = self.projection.of_rows(self.task.X, self.rows)
+        return replace(self, held=to_device(projected, self.task.device))
 
     def inputs(self, positions: Indices) -> Array:
         """(len(positions), K) float32, on the task's device."""

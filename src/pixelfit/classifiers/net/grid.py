@@ -34,15 +34,13 @@ def default_grid(task: Task, splits: Sequence[Split], seed: int) -> list[NetSett
     grid: list[NetSettings] = []
     cost = 0
     for hidden, dropout, strength, length in CANDIDATES:
-        cost += (
-            rows * sum(a * b for a, b in pairwise((width, *hidden, task.n_classes))) * usual.epochs * length
-        )
+        weights = sum(inputs * outputs for inputs, outputs in pairwise((width, *hidden, task.n_classes)))
+        cost += rows * weights * usual.epochs * length
         if grid and cost > BUDGET:
             break
+        alpha = float(f"{usual.alpha * strength:.1g}")  # one digit, for the table of candidates
+        settings = NetSettings(hidden, alpha=alpha, dropout=dropout, random_state=seed)
         # Epochs left to "auto" suit the refit on all rows as well as the splits.
-        settings = NetSettings(
-            hidden, alpha=float(f"{usual.alpha * strength:.1g}"), dropout=dropout, random_state=seed
-        )
         grid.append(settings if length == 1 else replace(settings, max_iter=usual.epochs * length))
     return grid
 
@@ -56,9 +54,8 @@ def score_grid(task: Task, splits: Sequence[Split], grid: Sequence[NetSettings])
         folds = [prepare(task, split.train, grid[indices[0]]) for split in splits]
         if not has_executor() and sum(fold.size for fold in folds) <= HELD_VALUES:
             folds = [fold.loaded() for fold in folds]
-        jobs = [
-            (fold, split.test, grid[i]) for i in indices for fold, split in zip(folds, splits, strict=True)
-        ]
+        tests = [split.test for split in splits]
+        jobs = [(fold, test, grid[i]) for i in indices for fold, test in zip(folds, tests, strict=True)]
         results = run_jobs(_train_and_score, jobs, stream_threads if len(jobs) > 1 else map)
         for index in indices:
             scores, faults = zip(*islice(results, len(splits)), strict=True)

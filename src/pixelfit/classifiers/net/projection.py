@@ -22,9 +22,8 @@ SAMPLE_VALUES = 1 << 24  # 64 MB of float32; very wide rows are sampled more thi
 # No training value is scaled beyond this, or a pixel that is nearly always blank would shout when it is not.
 MAX_DEVIATIONS = 8
 MAX_OFFSET = 100  # deviations from zero to a column's mean, beyond which xw + b cancels in float32
-COMPONENTS = (
-    256  # directions sought, or one a class up to MAX_COMPONENTS; rows twice as wide are turned whole
-)
+# Directions sought, or one a class up to MAX_COMPONENTS. Rows up to twice as wide are turned whole.
+COMPONENTS = 256
 MAX_COMPONENTS = 1024
 KEPT_VARIANCE = 0.99  # beyond the first COMPONENTS / 2, directions are kept until they hold this share
 LOST_SHARE = 0.2  # if more of the variance or of the classes' separation lies outside, nothing is projected
@@ -134,9 +133,8 @@ def _axes(sample: Numbers, y: Indices, n_components: int | Literal["auto"]) -> N
         if len(variances) == sought < width:
             outside = spectrum.total - variances.sum()
             missed = (_between_classes(sample, y).sum() - between.sum() - chance * outside) / variances.min()
-            if outside > LOST_SHARE * spectrum.total or missed > LOST_SHARE * max(
-                separation.sum(), LOST_SHARE
-            ):
+            found = max(separation.sum(), LOST_SHARE)
+            if outside > LOST_SHARE * spectrum.total or missed > LOST_SHARE * found:
                 return None
         keep = telling | (np.cumsum(variances) - variances < KEPT_VARIANCE * spectrum.total)
         keep[: max(COMPONENTS // 2, classes)] = True

@@ -1,5 +1,6 @@
 """A network's settings, and what "auto" means for each."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import ceil, inf, sqrt
 from numbers import Integral, Real
@@ -8,7 +9,7 @@ from typing import Any, Literal
 from pixelfit.classifiers.task import ClassWeight
 from pixelfit.nn.losses import cross_entropy, hinge
 from pixelfit.optim.descent import OPTIMIZERS
-from pixelfit.runtime.errors import InputError, check_choice
+from pixelfit.runtime.errors import InputError, check_at_least, check_choice
 
 LOSSES = {"softmax": cross_entropy, "svm": hinge}
 
@@ -34,10 +35,9 @@ class NetSettings:
     def __post_init__(self) -> None:
         check_choice("loss", self.loss, LOSSES)
         check_choice("solver", self.solver, OPTIMIZERS)
-        if not all(map(_is_count, self.hidden_layer_sizes)):
-            raise InputError(
-                f"hidden_layer_sizes is {self.hidden_layer_sizes!r}. Give whole numbers from 1 up."
-            )
+        check_at_least("random_state", self.random_state, 0)
+        if not all(map(_is_count, sizes := self.hidden_layer_sizes)):
+            raise InputError(f"hidden_layer_sizes is {sizes!r}. Give whole numbers from 1 up.")
         for name, (words, allows, wanted) in _RANGES.items():
             value = getattr(self, name)
             if not (allows(value) if isinstance(value, Real) else value in words):
@@ -53,7 +53,8 @@ def _is_count(value: Any) -> bool:
     return isinstance(value, Integral) and int(value) >= 1
 
 
-_RANGES: dict[str, tuple[list[str | None], Any, str]] = {
+# For each setting: the words that it takes, a test of a number, and how to ask for one.
+_RANGES: dict[str, tuple[list[str | None], Callable[[Any], bool], str]] = {
     "alpha": (["auto"], lambda x: 0 <= x < inf, "a number from 0 up"),
     "dropout": ([], lambda x: 0 <= x < 1, "the share of units to drop, from 0 to under 1"),
     "n_components": (["auto", None], _is_count, "a whole number from 1 up"),
@@ -68,9 +69,8 @@ _RANGES: dict[str, tuple[list[str | None], Any, str]] = {
 BATCH_SIZES = (32, 256)  # between these, an epoch has BATCHES_PER_EPOCH steps
 BATCHES_PER_EPOCH = 32
 MIN_STEPS = 300
-STEPS_PER_ROOT_ROW = (
-    11  # a large set repeats itself, so it needs fewer epochs: 14 at 40,000 rows, 3 at 1,000,000
-)
+# A large set repeats itself, so it needs fewer epochs: 14 at 40,000 rows, 3 at 1,000,000.
+STEPS_PER_ROOT_ROW = 11
 # A unit sums its inputs, so the safe rate falls with the root of their number. Few inputs count as MIN_WIDTH.
 RATES = {"adam": 0.1, "momentum": 1.0, "sgd": 3.0}
 MIN_WIDTH = 100

@@ -22,8 +22,8 @@ from pixelfit.runtime.threads import map_threads, serial_blas, stop_if_cancelled
 
 TILE_VALUES = 1 << 18  # weights updated at a time, while their gradient is still in cache
 THREADED = 200_000  # weights; with fewer, a step costs more to hand to the threads than to take
-LARGE = 1_000_000
-FITTED = 0.003  # under max_iter="auto", a mean loss this low ends the training of a net of LARGE weights
+# Under max_iter="auto", a net of over LARGE weights stops once its mean loss is under FITTED.
+LARGE, FITTED = 1_000_000, 0.003
 RUNAWAY = 1e3  # a loss this many times the first batch's is not coming back
 LAST_LAYER_SCALE = 0.3  # so that the first scores favour no class strongly
 
@@ -57,7 +57,7 @@ class Trainer:
             with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
                 loss, accuracy = self._epoch(epoch)
                 penalty = self.plan.alpha / 2 * sum(float(w.ravel() @ w.ravel()) for w in self.params[::2])
-            self._check(loss + penalty if not isfinite(penalty) else loss)
+            self._check(loss if isfinite(penalty) else penalty)  # no batch has seen the last step's weights
             self.loss_curve.append(loss + penalty)
             self.accuracy_curve.append(accuracy)
             yield epoch
