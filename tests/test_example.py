@@ -37,7 +37,7 @@ def test_every_accuracy_comes_within_a_point_of_the_courses(cifar_folder, tmp_pa
         assert min(float(validation), float(test)) >= COURSE[model] - 1, model
     assert re.findall(r"(\d+) of 500 right", done.stdout) == ["137", "139", "141"]
 
-    errors = re.findall(r"(\de[-+]\d+|nan)$", done.stdout, re.M)
+    errors = re.findall(r"(\de[-+]\d\d|nan)$", done.stdout, re.M)
     assert len(errors) == 11  # eight gradient checks, and three loops against their matrix forms
     assert all(float(error) < 1e-6 for error in errors)
 
