@@ -57,7 +57,7 @@ def refusal():
 
 @pytest.fixture
 def damage():
-    """Reads seeded truncations and corruptions of a file, and counts those refused. Nothing else may be raised."""
+    """Counts the seeded truncations and corruptions of a file that are refused. None may crash."""
 
     def trial(path, read=None, count=60):
         whole, rng, refused = path.read_bytes(), np.random.default_rng(0), 0

@@ -54,7 +54,7 @@ def test_an_arrays_labels_keep_their_dtype(labels, tmp_path):
     write_embeddings(tmp_path, written := read_dataset((np.eye(2), labels)))
     assert_equal(read := read_dataset(tmp_path), written)
     assert labels is None or read.train.labels.dtype == labels.dtype
-    assert sorted(os.listdir(tmp_path)) == ["features.npy", "items.csv", "meta.json"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["features.npy", "items.csv", "meta.json"]
 
 
 def test_any_text_comes_back(tmp_path_factory):

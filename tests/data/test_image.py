@@ -15,7 +15,8 @@ import tifffile
 from PIL import Image, ImageCms
 
 from pixelfit import InputError, read_image
-from pixelfit.data.image import UnreadableImage, decode, inspect, white_level
+from pixelfit.data.containers import UnreadableImage
+from pixelfit.data.image import decode, inspect, white_level
 
 SCENE = np.random.default_rng(0).integers(0, 256, (6, 8, 3), dtype=np.uint8)
 # How a camera stores the upright scene under each EXIF orientation.
@@ -115,6 +116,17 @@ def test_16_bit_colour_stored_plane_by_plane(compression):
     assert np.array_equal(pixels(source), SCENE)
 
 
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("layout", [{}, {"rowsperstrip": 4}, {"tile": (16, 16)}], ids=str)
+def test_12_bit_colour_in_planes_keeps_its_low_bits_or_is_refused(order, layout):
+    planes = np.rint(np.moveaxis(SCENE, 2, 0) / 255 * 4095).astype(np.uint16)
+    options = {"photometric": "rgb", "planarconfig": "separate", "byteorder": order, **layout}
+    source = tiff(planes, **options)
+    assert np.array_equal(pixels(source, white_level=white_level([source])), SCENE)
+    with pytest.raises(UnreadableImage, match="plane by plane"):
+        decode(tiff(planes, compression="zlib", **options), white_level=4095)
+
+
 @pytest.mark.parametrize(
     ("values", "dtype", "expected"),
     [
@@ -191,8 +203,9 @@ def test_arrays_decode_as_they_are():
         (encoded(SCENE, "EPS"), "not a JPEG"),
         (encoded(SCENE, "PCX"), "not a JPEG"),
         (png(30_000, 30_000, 1, 0, [b""]), "limit is 300,000,000"),
+        (b"GIF89a\1\0\1\0\0\0\0,\0\0\0\0\xff\xff\xff\xff\0\2", "more pixels than Pillow reads"),
     ],
-    ids=["empty", "html", "half", "eps", "pcx", "huge"],
+    ids=["empty", "html", "half", "eps", "pcx", "huge", "huge frame"],
 )
 def test_a_refusal_names_the_file_and_the_reason(contents, reason, tmp_path):
     (tmp_path / "bad.jpg").write_bytes(contents)
@@ -221,6 +234,34 @@ with opened(Path(sys.argv[2])) as scan:
     print(scan.getpixel((16_000, 12_000)), Image.MAX_IMAGE_PIXELS == limit)
 """
     assert under_caps(script, tmp_path / "phone.jpg", tmp_path / "scan.tif") == ["(90, 90, 90)", "255 True"]
+
+
+def test_a_colour_photo_of_200_megapixels_is_read_whole(tmp_path, under_caps):
+    Image.new("RGB", (16_320, 12_240), (255, 255, 255)).save(tmp_path / "phone.jpg")
+    script = "image = read_image(sys.argv[1]); print(image.shape, image[-1, -1])"
+    assert under_caps(script, tmp_path / "phone.jpg", megabytes=2500) == ["(12240, 16320, 3) [255 255 255]"]
+
+
+def test_too_many_pixels_are_refused_without_the_memory_or_the_time(tmp_path, under_caps):
+    side = 60_000
+    jpeg, bmp, gif = (bytearray(encoded(SCENE, kind)) for kind in ("JPEG", "BMP", "GIF"))
+    struct.pack_into(">HH", jpeg, jpeg.index(b"\xff\xc0") + 5, side, side)
+    struct.pack_into("<II", bmp, 18, side, side)
+    struct.pack_into("<HH", gif, 6, side, side)
+    scan = tiff(SCENE)
+    for tag, length in ((256, 8), (257, 6)):
+        scan = scan.replace(*(struct.pack("<HHII", tag, 4, 1, value) for value in (length, side)))
+    files = [png(side, side, 8, 2, [b""]), b"P6 %d %d 255 " % (side, side), jpeg, bmp, gif, scan]
+    for number, contents in enumerate(files):
+        (tmp_path / str(number)).write_bytes(contents)
+    script = """
+for path in sys.argv[1:]:
+    try:
+        read_image(path)
+    except InputError as error:
+        print(str(error).endswith("60,000 pixels, and the limit is 300,000,000."))
+"""
+    assert under_caps(script, *tmp_path.iterdir(), megabytes=100) == ["True"] * len(files)
 
 
 def test_heic_support_is_loaded_only_for_heic(tmp_path):

@@ -38,6 +38,7 @@ SAME = {
     "row index": ",image,label\n" + "".join(f"{n},{line}\n" for n, line in enumerate(ROWS.splitlines())),
     "label first": "".join(",".join(line.split(",")[::-1]) + "\n" for line in FILE.splitlines()),
     "notes": "image,label,notes,width\n" + ROWS.replace("\n", ',"blurred, but\nusable",640\n'),
+    "other names and remarks": "image,species,Remarks\n" + ROWS.replace("\n", ",blurred\n"),
     "two files joined": FILE + FILE,
 }
 

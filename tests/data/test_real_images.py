@@ -7,7 +7,7 @@ import numpy as np
 import pillow_heif
 import pytest
 import tifffile
-from PIL import Image
+from PIL import Image, ImageOps
 
 from pixelfit import read_image
 from pixelfit.data.image import inspect, white_level
@@ -80,10 +80,14 @@ def test_every_png_of_the_suite_matches_the_specification(formats):
 
 
 def test_all_eight_orientations_show_one_scene(formats):
-    upright = np.asarray(Image.open(formats / "exif/Landscape_1.jpg"))
+    def scene(pixels):  # averaged, since each file has JPEG noise of its own
+        return np.asarray(Image.fromarray(pixels).reduce(8))
+
+    upright = scene(np.asarray(Image.open(formats / "exif/Landscape_1.jpg")))
     for orientation in range(1, 9):
         path = formats / f"exif/Landscape_{orientation}.jpg"
-        assert distance(read_image(path)[::4, ::4], upright[::4, ::4]) < 3
+        assert np.array_equal(pixels := read_image(path), ImageOps.exif_transpose(Image.open(path)))
+        assert distance(scene(pixels), upright) < 3
         assert inspect(path) == (1800, 1200, False)
 
 
@@ -100,13 +104,15 @@ def test_every_file_of_pillows_suite_shows_what_it_should(formats):
         return over_white(np.asarray(Image.open(folder / name).convert("RGBA")))
 
     hopper, clear = by_tifffile("hopper.tif"), by_png("transparent.png")
+    ppm = (folder / "hopper.ppm").read_bytes()  # not the same pixels as the others
     grey = over_white(hopper @ [0.299, 0.587, 0.114])
     deep = by_tifffile("16bit.cropped.tif", 65535)
     ink = np.asarray(Image.open(folder / "pil_sample_cmyk.jpg")) / 255
     printed = 255 * (1 - ink[..., :3]) * (1 - ink[..., 3:])
     # Each file's reference, and the mean difference that its compression allows.
     expected = {
-        **{f"hopper.{kind}": (hopper, 0) for kind in ("tif", "png", "ppm", "bmp")},
+        **{f"hopper.{kind}": (hopper, 0) for kind in ("tif", "png", "bmp")},
+        "hopper.ppm": (np.frombuffer(ppm[-hopper.size :], np.uint8).reshape(hopper.shape), 0),
         **{f"hopper.{kind}": (hopper, 7) for kind in ("jpg", "webp", "avif", "gif", "Lab.tif")},
         **{f"hopper_orientation_{n}.webp": (hopper, 7) for n in range(2, 9)},
         **{f"hopper_{kind}": (grey, 8) for kind in ("gray.jpg", "gray_4bpp.tif", "16bit.pgm")},
@@ -124,8 +130,8 @@ def test_every_file_of_pillows_suite_shows_what_it_should(formats):
         **{
             name: (by_pillow(name), 0)
             for name in ("hopper_g4.tif", "hopper_rle8_grayscale.bmp", "iss634.gif", "multipage.tiff")
-            + ("sugarshack.mpo", "transparent.gif")
         },
+        **{name: (by_pillow(name), 0) for name in ("sugarshack.mpo", "transparent.gif")},
     }
     assert set(expected) == {file.name for file in folder.iterdir()} - {"LICENSE.txt"}
     errors = {

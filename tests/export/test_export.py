@@ -72,6 +72,13 @@ def test_each_family_on_pixels_gives_predicts_probabilities(family, images, run)
         np.testing.assert_array_equal(model.classes[found.argmax(axis=1)], model.predict(inputs))
 
 
+@pytest.mark.parametrize("family", ["knn", "svm", "softmax", "net"])
+def test_each_family_gives_predicts_label_on_cifar(family, cifar, run):
+    data, test = (cifar["x_train"][:500], cifar["y_train"][:500]), cifar["x_test"]
+    model = pixelfit.train(data, features="pixels", models=family, folds=2).model
+    assert np.mean(model.classes[run(model, test).argmax(axis=1)] == model.predict(test)) >= 0.99
+
+
 def test_a_grey_model_of_floats_takes_a_colour_photo(images, run):
     X, y = images
     model = pixelfit.train((X[..., 0] / 255, y), features="pixels", models="softmax", folds=2).model

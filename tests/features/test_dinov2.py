@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import pixelfit
 from pixelfit.features import backbone, hub, restore_extractor
 from pixelfit.features.dinov2 import Dinov2
 from pixelfit.runtime.errors import InputError
@@ -78,6 +79,19 @@ def test_a_second_run_builds_nothing_and_opens_no_connection(
     backbone._sessions.clear()
     monkeypatch.delattr(Dinov2, "_weights_file")
     np.testing.assert_array_equal(rows(extractor, pictures(1), cache=False), first)
+
+
+def test_a_second_training_embeds_nothing_and_opens_no_connection(
+    pinned_weights, write_photos, tmp_path, monkeypatch
+):
+    photos = write_photos(tmp_path / "photos", classes=("cat", "dog"), count=4, side=80)
+    first = pixelfit.train(photos, models="knn", folds=2).model
+    assert first.features["name"] == "dinov2-small"
+    backbone._sessions.clear()
+    monkeypatch.setattr(socket, "socket", None)
+    monkeypatch.setattr(Dinov2, "run", None)
+    second = pixelfit.train(photos, models="knn", folds=2).model
+    np.testing.assert_array_equal(second.classifier.rows, first.classifier.rows)
 
 
 def test_a_local_copy_of_the_pinned_weights_is_dinov2_small(pinned_weights, pictures, fitted, tmp_path):

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from pixelfit.classifiers.stack import AffineStack
-from  import IMAGE_SUFFIXES
+from pixelfit.data.containers import has_image_suffix
 from pixelfit.data.dataset import Part, Skipped
 from pixelfit.data.image import inspect
 from pixelfit.report.pictures import Album, data_uri
@@ -105,7 +105,7 @@ def test_a_file_that_is_no_longer_the_same_falls_to_its_thumbnail(build, parse, 
 
 
 def test_files_of_every_format_are_recognised_as_unchanged(build, real_data):
-    paths = sorted(path for path in (real_data / "formats").rglob("*.*") if path.suffix in IMAGE_SUFFIXES)
+    paths = sorted(path for path in (real_data / "formats").rglob("*.*") if has_image_suffix(path.name))
     y = np.arange(len(paths)) % 2
     scored = build.scored(y, y, inputs=paths, features="hog")
     album = Album(scored.source, scored.rows, scored.rows.extractor)

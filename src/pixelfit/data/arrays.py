@@ -9,10 +9,10 @@ import numpy as np
 from PIL import Image
 
 from pixelfit.data.dataset import Encoded, Part
-from pixelfit.data.declared import reading
 from pixelfit.data.image import from_pillow
 from pixelfit.data.labels import array_labels
 from pixelfit.data.lazy import RowNumbers
+from pixelfit.data.refusals import reading
 from pixelfit.linalg.rows import as_rows, blocks
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
@@ -60,6 +60,8 @@ def _as_numbers(X: Any) -> Numbers:
         raise InputError("The data has masked values. Fill them in, or remove their rows.")
     try:
         array = X if isinstance(X, np.memmap) else np.asarray(X)
+        if array.ndim == 0:
+            raise TypeError("it has no rows")
         return array.astype(np.float64) if array.dtype in (object, np.longdouble) else array
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(

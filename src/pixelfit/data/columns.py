@@ -8,6 +8,7 @@ import numpy as np
 
 from pixelfit.data.dataset import Part, Request
 from pixelfit.runtime.errors import InputError
+from pixelfit.runtime.text import listed
 
 # Names are compared as `plain` gives them.
 LABEL_NAMES = frozenset({"label", "labels", "class", "classname", "category", "target"})
@@ -19,6 +20,7 @@ ROW_NAMES = frozenset({"", "index", "idx", "row", "rowid", "unnamed0"})
 ID_NAMES = ROW_NAMES | {"id", "sampleid", "name"}
 GROUP_NAMES = frozenset({"group", "groups"})
 SPLIT_NAMES = frozenset({"split", "part", "set", "subset"})
+_REMARK_NAMES = frozenset({"note", "notes", "remark", "remarks", "comment", "comments"})
 KNOWN_NAMES = LABEL_NAMES | IMAGE_NAMES | ID_NAMES
 _PREDICTIONS = {"item", "label", "confidence"}
 
@@ -52,11 +54,13 @@ def label_column(columns: Sequence[str], request: Request, *fallbacks: Sequence[
     """The column asked for, else that with a label's name, else the first of `fallbacks` that has any."""
     asked, chosen = request.label_column, asked_for(columns, request)
     if asked is not None and not (chosen or request.predicting or is_predictions(columns)):
-        raise InputError(f"There is no column {asked!r}. The columns are: {listed(columns)}.")
+        raise InputError(f"There is no column {asked!r}. The columns are: {headings(columns)}.")
     candidates = next((some for some in (chosen, named(columns, LABEL_NAMES), *fallbacks) if some), [])
+    remarks = named(columns, _REMARK_NAMES)
+    candidates = [column for column in candidates if column not in remarks] or candidates
     if len(candidates) > 1 and not request.predicting:
         raise InputError(
-            f"The labels could be in any of these columns: {listed(columns[i] for i in candidates)}. "
+            f"The labels could be in any of these columns: {headings(columns[i] for i in candidates)}. "
             "Choose one, by name or by number from 1, with --label-column."
         )
     return candidates[0] if len(candidates) == 1 else None
@@ -68,15 +72,15 @@ def align_columns(part: Part, columns: Sequence[str] | None) -> Part:
         return part
     position = {name: index for index, name in enumerate(part.columns)}
     if missing := [name for name in columns if name not in position]:
-        raise InputError(f"The table lacks the columns {listed(missing)}. It has: {listed(part.columns)}.")
+        raise InputError(
+            f"The table lacks the columns {headings(missing)}. It has: {headings(part.columns)}."
+        )
     if len(position) < len(part.columns) or len(set(columns)) < len(columns):
         raise InputError("The table's columns are in another order, and some share a name. Rename them.")
     inputs = np.asarray(part.inputs).take([position[name] for name in columns], axis=1)
     return replace(part, inputs=inputs, columns=tuple(columns))
 
 
-def listed(names: Iterable[str], at_most: int = 10) -> str:
-    """Names for a message."""
-    names = list(names)
-    more = f" and {len(names) - at_most:,} more" if len(names) > at_most else ""
-    return ", ".join(name[:80] or "(unnamed)" for name in names[:at_most]) + more
+def headings(columns: Iterable[str]) -> str:
+    """Columns' names for a message."""
+    return listed([name[:80] or "(unnamed)" for name in columns], 10)

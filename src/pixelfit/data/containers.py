@@ -43,6 +43,8 @@ def opened(source: Path | bytes) -> Iterator[ImageFile.ImageFile]:
             yield image
     except UnreadableImage:
         raise
+    except Image.DecompressionBombError as error:  # from inside the WebP and GIF openers
+        raise UnreadableImage("it has more pixels than Pillow reads in this format") from error
     except MemoryError as error:
         raise UnreadableImage("its pixels do not fit in memory") from error
     except Exception as error:  # Pillow's decoders raise a dozen types for a damaged file
@@ -58,6 +60,12 @@ def load(image: ImageFile.ImageFile) -> None:
         # Pillow applies its own limit to a TIFF when it allocates the pixels.
         image.im = Image.new(image.mode, (tags[256], tags[257])).im
     image.load()
+
+
+def layout(image: ImageFile.ImageFile) -> str:
+    """Pillow's name for how the samples are stored, known only until they are loaded."""
+    arguments = image.tile[0].args if image.tile else ""
+    return str(arguments[0] if isinstance(arguments, tuple) else arguments)
 
 
 def has_image_suffix(name: str) -> bool:

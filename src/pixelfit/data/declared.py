@@ -1,8 +1,6 @@
 """Arrays whose size a header declares. No header is believed until the file bears it out."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BufferedIOBase
 from pathlib import Path
@@ -60,32 +58,3 @@ class Declared:
                 f"The header declares an array of shape {self.shape}, {self.size:,} bytes, which is more "
                 "than the file holds. It is damaged or cut off: copy or download it again."
             )
-
-
-@contextmanager
-def parsing(kind: str) -> Iterator[None]:
-    """Blame the file for whatever a library's parser raises inside the block."""
-    try:
-        yield
-    except (InputError, MemoryError, PermissionError):
-        raise
-    except Exception as error:
-        detail = str(error).strip().partition("\n")[0][:200] or type(error).__name__
-        raise InputError(f"This is not a whole {kind} file ({detail}). Copy or download it again.") from error
-
-
-@contextmanager
-def reading(where: object) -> Iterator[None]:
-    """Name `where` in any refusal inside the block that does not already name it."""
-    try:
-        yield
-    except InputError as error:
-        if str(error).startswith(str(where)):
-            raise
-        raise InputError(f"{where}: {error}") from error
-    except OSError as error:
-        raise InputError(f"{error.filename or where} cannot be read: {error.strerror or error}.") from error
-    except MemoryError as error:
-        raise InputError(
-            f"{where} does not fit in memory. Save its rows as .npy or .safetensors, which are read in place."
-        ) from error

@@ -15,9 +15,9 @@ import numpy as np
 from pixelfit.data.arrays import numeric_part
 from pixelfit.data.columns import ID_NAMES, IMAGE_NAMES, label_column, named
 from pixelfit.data.dataset import Dataset, Part, Request, Skipped
-from pixelfit.data.declared import parsing, reading
 from pixelfit.data.labels import text_labels
 from pixelfit.data.npy import map_npy
+from pixelfit.data.refusals import parsing, reading
 from pixelfit.data.splits import split_rows
 from pixelfit.data.tables import open_table, role_in, text_of
 from pixelfit.linalg.rows import blocks
@@ -202,9 +202,8 @@ def _read_items(
             "Edit only the columns label, group and part, or run embed again."
         )
     labels, groups = (text_labels(texts.get(column, [])) for column in (label, group))
-    return replace(
-        part, items=part.items if part.items == items else items, labels=labels, groups=groups
-    ), roles or None
+    items = part.items if part.items == items else items  # row numbers stay lazy
+    return replace(part, items=items, labels=labels, groups=groups), roles or None
 
 
 def _read_extra(path: Path, count: int) -> Numbers:

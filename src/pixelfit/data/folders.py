@@ -5,13 +5,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from pixelfit.data.columns import listed
 from pixelfit.data.dataset import Dataset, Part, Skipped
 from pixelfit.data.labels import text_labels
 from pixelfit.data.splits import ROLES, assemble, role_of
 from pixelfit.data.walk import Listing, Place
 from pixelfit.runtime.errors import InputError
-from pixelfit.runtime.text import counted
+from pixelfit.runtime.text import counted, listed
 
 
 def read_image_folder(root: Path, listing: Listing) -> Dataset:
@@ -27,7 +26,7 @@ def read_image_folder(root: Path, listing: Listing) -> Dataset:
     passed_over = list(listing.passed_over)
     for name, inside in folders.items():
         if roles and name not in roles:
-            reason = f"it is outside the folders {listed(roles)}"
+            reason = f"it is outside the folders {listed(list(roles))}"
             whole = [((name,), f"{reason} ({counted(len(inside), 'image')})")]
             passed_over += whole if name else [(place, reason) for place in inside]
         else:

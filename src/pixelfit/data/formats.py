@@ -5,19 +5,19 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from pixelfit.data.cifar import CIFAR_BATCH, read_cifar
-from pixelfit.data.columns import listed
 from pixelfit.data.containers import FORMAT_NAMES, has_image_suffix, is_image
 from pixelfit.data.dataset import Dataset, Part, Request
-from pixelfit.data.declared import reading
 from pixelfit.data.embeddings import is_embeddings, read_embeddings
 from pixelfit.data.folders import read_image_folder
 from pixelfit.data.idx import IDX_IMAGES, read_idx
 from pixelfit.data.label_files import read_table
 from pixelfit.data.npy import read_npy, read_npz, read_safetensors
 from pixelfit.data.parquet import read_parquet
+from pixelfit.data.refusals import reading
 from pixelfit.data.walk import Listing, walk
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.progress import note
+from pixelfit.runtime.text import listed
 
 _TABLE = r".*\.(csv|tsv|tab|txt)"
 _EXPECTED = (
@@ -86,9 +86,7 @@ def _read_folder(folder: Path, request: Request) -> Dataset:
         str(path) for path in others if path.parent == folder and path.suffix.lower() in (".csv", ".tsv")
     ]
     if tables and not request.predicting:
-        note(
-            f"Labels come from the subfolders of {folder}. To take them from {listed(tables)}, name that file."
-        )
+        note(f"Labels come from the subfolders of {folder}. To use {listed(tables)}, name that file.")
     return read_image_folder(folder, listing)
 
 

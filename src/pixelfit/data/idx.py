@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from pixelfit.data.arrays import numeric_part
-from pixelfit.data.columns import listed
 from pixelfit.data.dataset import Dataset, Part, Request
-from pixelfit.data.declared import MAX_DEFLATE_RATIO, Declared, parsing, reading
+from pixelfit.data.declared import MAX_DEFLATE_RATIO, Declared
+from pixelfit.data.refusals import parsing, reading
 from pixelfit.data.splits import assemble, role_in_name
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
+from pixelfit.runtime.text import listed
 
 IDX_IMAGES = re.compile(r".*images.*[-._](idx\d?(-\w+)?|ubyte)(\.gz)?", re.IGNORECASE)
 _DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}

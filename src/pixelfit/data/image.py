@@ -1,21 +1,20 @@
 """The one way that an encoded image becomes pixels, in training and prediction alike."""
 
 import math
-import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile
+from PIL import ExifTags, Image
 
-from pixelfit.data.colour import fitting_white, to_8_bits, to_srgb
-from pixelfit.data.containers import UnreadableImage as UnreadableImage
-from pixelfit.data.containers import load, opened
+from pixelfit.data.colour import to_srgb
+from pixelfit.data.containers import UnreadableImage, layout, load, opened
 from pixelfit.data.dataset import Encoded
+from pixelfit.data.depth import deep_samples, fitting_white, is_deep, narrowed, to_bytes, white_for
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.files import PathLike
@@ -31,7 +30,6 @@ _TURNS = {
     7: Image.Transpose.TRANSVERSE,
     8: Image.Transpose.ROTATE_90,
 }
-_OTHER_BYTE_ORDER = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
 _KEY_SCALES = {"L;2": 85, "L;4": 17}  # Pillow widens these PNG samples to 8 bits, but not the transparent one
 
 
@@ -67,18 +65,18 @@ def read_image(path: PathLike, white_level: int | None = None) -> Numbers:
 def decode(source: Encoded, at_least: int | None = None, white_level: int | None = None) -> Decoded:
     """Decode an image, perhaps at reduced size so long as both sides stay `at_least` that long."""
     if isinstance(source, np.ndarray):
-        pixels = source if source.dtype == np.uint8 else to_8_bits(source, _white(source, white_level))
+        pixels = source if source.dtype == np.uint8 else to_bytes(source, (0, white_for(source, white_level)))
         return Decoded(to_srgb(Image.fromarray(pixels), None), math.nan)
     with opened(source) as file:
         profile = file.info.get("icc_profile")
         image: Image.Image = file
-        if _is_deep(file):
-            image = _narrow(file, source, white_level)
+        if is_deep(file):
+            image = narrowed(file, source, white_level)
         else:
             if at_least:
                 file.draft(None, (at_least, at_least))
-            if file.format == "PNG" and "transparency" in file.info and _layout(file) in _KEY_SCALES:
-                file.info["transparency"] *= _KEY_SCALES[_layout(file)]
+            if file.format == "PNG" and "transparency" in file.info and layout(file) in _KEY_SCALES:
+                file.info["transparency"] *= _KEY_SCALES[layout(file)]
             load(file)
         return Decoded(_upright(to_srgb(image, profile), file), _taken(file))
 
@@ -89,7 +87,7 @@ def inspect(source: Encoded) -> Header:
         return Header(source.shape[1], source.shape[0], source.dtype != np.uint8)
     with opened(source) as file:
         width, height = file.size[::-1] if _orientation(file) > 4 else file.size
-        return Header(width, height, _is_deep(file))
+        return Header(width, height, is_deep(file))
 
 
 def white_level(sources: Iterable[Encoded]) -> int | None:
@@ -100,7 +98,7 @@ def white_level(sources: Iterable[Encoded]) -> int | None:
         if isinstance(source, np.ndarray):
             return 0 if source.dtype == np.uint8 else fitting_white(source)
         with suppress(UnreadableImage), opened(source) as file:  # decoding it later names the reason
-            return fitting_white(_samples(file, source)[0]) if _is_deep(file) else 0
+            return fitting_white(deep_samples(file, source)[0]) if is_deep(file) else 0
         return 0
 
     remaining = iter(sources)
@@ -113,63 +111,6 @@ def from_pillow(image: Image.Image) -> Numbers:
     image.load()
     shown = image if image.mode[0] in "IF" else to_srgb(image, image.info.get("icc_profile"))
     return np.asarray(_upright(shown, image))
-
-
-def _layout(file: ImageFile.ImageFile) -> str:
-    """Pillow's name for how the samples are stored, known only until they are loaded."""
-    arguments = file.tile[0].args if file.tile else ""
-    return str(arguments[0] if isinstance(arguments, tuple) else arguments)
-
-
-def _is_deep(file: ImageFile.ImageFile) -> bool:
-    return file.mode[0] in "IF" or _layout(file)[:-1] in ("RGB;16", "RGBA;16", "RGBX;16")
-
-
-def _samples(file: ImageFile.ImageFile, source: Path | bytes) -> tuple[Numbers, Numbers | None]:
-    """A deep image's (H, W) or (H, W, 3) samples, and its 8-bit opacity if it has any."""
-    layout, unsigned = _layout(file), _tiff_tags(file).get(_TAG.SampleFormat, (1,))[0] == 1
-    load(file)
-    samples, alpha = np.asarray(file), None
-    if samples.ndim == 3:
-        # Pillow keeps the high byte of 16-bit colour. Told the other byte order, it keeps the low one.
-        swapped = layout[:-1] + _OTHER_BYTE_ORDER[layout[-1]]
-        with opened(source) as again:
-            again.tile = [
-                tile._replace(args=(swapped, *tile.args[1:]) if isinstance(tile.args, tuple) else swapped)
-                for tile in again.tile
-            ]
-            load(again)
-        alpha = samples[..., 3] if file.mode == "RGBA" else None
-        samples = samples[..., :3].astype(np.uint16) << 8 | np.asarray(again)[..., :3]
-    elif file.mode == "I" and unsigned:
-        samples = samples.view(np.uint32)
-    if "transparency" in file.info:
-        clear = np.atleast_3d(samples == file.info["transparency"]).all(axis=2)
-        alpha = np.where(clear, np.uint8(0), np.uint8(255))
-    return samples, alpha
-
-
-def _narrow(file: ImageFile.ImageFile, source: Path | bytes, level: int | None) -> Image.Image:
-    """A deep image in 8 bits."""
-    samples, alpha = _samples(file, source)
-    tags = _tiff_tags(file)
-    bits = tags.get(_TAG.BitsPerSample, (16,))[0]
-    pixels = to_8_bits(samples, _white(samples, level, (1 << bits) - 1 if bits <= 16 else None))
-    if tags.get(_TAG.PhotometricInterpretation) == 0:  # zero is white
-        pixels = 255 - pixels
-    return Image.fromarray(pixels if alpha is None else np.dstack([pixels, alpha]))
-
-
-def _white(samples: Numbers, level: int | None, full_scale: int | None = None) -> int:
-    """The white level for one image. Floats in 0..1 and integers never share one."""
-    own = fitting_white(samples)
-    if level is None or (level == 1 and samples.dtype.kind != "f"):
-        return full_scale or (65535 if samples.dtype == np.uint16 else own)
-    return 1 if own == 1 and level >= 255 else level
-
-
-def _tiff_tags(image: Image.Image) -> Any:
-    return getattr(image, "tag_v2", {})
 
 
 def _orientation(image: Image.Image) -> int:

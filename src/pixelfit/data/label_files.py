@@ -9,9 +9,9 @@ from pixelfit.data.columns import (
     LABEL_NAMES,
     ROW_NAMES,
     asked_for,
+    headings,
     is_predictions,
     label_column,
-    listed,
     named,
 )
 from pixelfit.data.containers import has_image_suffix
@@ -22,6 +22,7 @@ from pixelfit.data.numeric_tables import numeric_columns, read_numeric_table
 from pixelfit.data.splits import split_rows
 from pixelfit.data.tables import Row, Table, open_table, role_in, text_of
 from pixelfit.runtime.errors import InputError
+from pixelfit.runtime.text import listed
 
 _MANY_COLUMNS = 16  # this many numbers beside a name are its features, not a box or a size
 
@@ -56,8 +57,8 @@ def read_table(path: Path, request: Request) -> Dataset:
     if not found:
         raise InputError(
             f"None of the images in column {table.columns[column]!r} was found, such as "
-            f"{listed(filter(None, names), 3)}. They were looked for in {path.absolute().parent}, "
-            "in its subfolders and in the working directory."
+            f"{listed([name for name in names if name], 3)}. They were looked for in "
+            f"{path.absolute().parent}, in its subfolders and in the working directory."
         )
     return _read_label_file(table, column, found, request)
 
@@ -72,8 +73,8 @@ def _named_images(table: Table) -> int | None:
     # A path beside its own last part says the same thing twice.
     if longest is not None and not all(first[longest].endswith(cell) for cell in first.values()):
         raise InputError(
-            f"The images could be in any of these columns: {listed(table.columns[c] for c in candidates)}. "
-            "Give the heading 'image' to one of them only."
+            "The images could be in any of these columns: "
+            f"{headings(table.columns[c] for c in candidates)}. Give the heading 'image' to one of them only."
         )
     return longest
 
@@ -87,7 +88,8 @@ def _possible_images(table: Table, numeric: set[int], request: Request) -> int |
     distinct = [column for column in others if len(set(table.seen(column))) == len(table.seen(column))]
     texts = [column for column in distinct if column not in numeric]
     likeliest = [column for column in texts if column in identifiers] or identifiers or texts
-    return next(iter(likeliest or (distinct if len(used) <= 2 else [])), None)
+    counts = [column for column in distinct if len(used) <= 2 and "".join(table.seen(column)).isdecimal()]
+    return next(iter(likeliest or counts), None)
 
 
 def _spare(table: Table, images: int) -> list[int]:

@@ -8,9 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pixelfit.data.containers import has_image_suffix
-from pixelfit.data.merge import file_identity
 from pixelfit.data.splits import ROLES, role_of
-from pixelfit.data.walk import walk
+from pixelfit.data.walk import file_identity, walk
 from pixelfit.runtime.errors import InputError
 
 _DEPTH = 4  # as deep as images/train/train/cats, without searching a whole disk

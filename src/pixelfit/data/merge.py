@@ -1,7 +1,6 @@
 """Several sources as one."""
 
 import hashlib
-import os
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -14,6 +13,7 @@ from pixelfit.data.columns import align_columns
 from pixelfit.data.dataset import Dataset, Part
 from pixelfit.data.labels import unless_blank
 from pixelfit.data.lazy import RowNumbers, SpooledImages
+from pixelfit.data.walk import file_identity
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
 
@@ -63,9 +63,8 @@ def matched(parts: Sequence[Part]) -> list[Part]:
                 "Only data of one kind can be used together."
             )
     if len({part.labels.dtype.kind for part in parts if part.labels is not None}) > 1:
-        return [
-            replace(part, labels=_whole_numbers(part.labels)) for part in parts
-        ]  # 1 and 1.0 are one class
+        # 1 and 1.0 are one class.
+        return [replace(part, labels=_whole_numbers(part.labels)) for part in parts]
     return parts
 
 
@@ -100,15 +99,6 @@ def concatenate(parts: Sequence[Part]) -> Part:
         thumbnails=joined("thumbnails"),
         taken=joined("taken"),
     )
-
-
-def file_identity(path: str | Path) -> Hashable:
-    """The same for every spelling of one file, whatever its links and its letters' case."""
-    try:
-        status = os.stat(path)  # noqa: PTH116
-    except (OSError, ValueError):
-        return os.fspath(path)
-    return (status.st_dev, status.st_ino) if status.st_ino else os.path.normcase(os.path.realpath(path))
 
 
 def _chained(parts: Sequence[Part]) -> Sequence[Any]:

@@ -11,7 +11,8 @@ import numpy as np
 
 from pixelfit.data.arrays import numeric_part
 from pixelfit.data.dataset import Dataset, Request
-from pixelfit.data.declared import MAX_DEFLATE_RATIO, Declared, parsing
+from pixelfit.data.declared import MAX_DEFLATE_RATIO, Declared
+from pixelfit.data.refusals import parsing
 from pixelfit.data.splits import assemble, role_in_name, role_of
 from pixelfit.linalg.rows import blocks
 from pixelfit.runtime.arrays import Numbers

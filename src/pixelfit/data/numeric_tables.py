@@ -10,7 +10,7 @@ from operator import itemgetter
 import numpy as np
 
 from pixelfit.data.arrays import numeric_part
-from pixelfit.data.columns import ID_NAMES, IMAGE_NAMES, LABEL_NAMES, label_column, listed, named, plain
+from pixelfit.data.columns import ID_NAMES, IMAGE_NAMES, LABEL_NAMES, headings, label_column, named, plain
 from pixelfit.data.dataset import Dataset, Request, Skipped
 from pixelfit.data.labels import text_labels
 from pixelfit.data.merge import subset
@@ -31,7 +31,7 @@ _SEPARATOR = "\x1f"  # joins a row's numbers for NumPy's parser
 def numeric_columns(table: Table) -> list[int]:
     """The columns whose first cells are mostly numbers."""
     cells = (table.seen(column) for column in range(len(table.columns)))
-    return [c for c, seen in enumerate(cells) if seen and 2 * sum(map(is_number, seen)) >= len(seen)]
+    return [c for c, seen in enumerate(cells) if 2 * sum(map(is_number, seen)) > len(seen)]
 
 
 def read_numeric_table(table: Table, request: Request) -> Dataset:
@@ -93,17 +93,18 @@ def _choose_columns(table: Table, request: Request, taken: set[int | None]) -> t
     ]
     if not features:
         raise InputError(
-            f"No column names images or holds features. The columns are: {listed(columns)}. Expected columns "
-            "such as image and label, or a label and numbers, with commas, semicolons or tabs between them."
+            f"No column names images or holds features. The columns are: {headings(columns)}. "
+            "Expected columns such as image and label, or a label and numbers, "
+            "with commas, semicolons or tabs between them."
         )
     if label is None and not request.predicting and _pixel_grid(columns, features) is None:
         raise InputError(
-            f"No column is named label. The columns are: {listed(columns)}. "
+            f"No column is named label. The columns are: {headings(columns)}. "
             "Choose one, by name or by number from 1, with --label-column."
         )
     unused = set(range(len(columns))) - taken - set(features) - {label}
     if unused and not request.predicting:
-        note(f"{table.path}: not using the columns {listed(columns[c] for c in sorted(unused))}.")
+        note(f"{table.path}: not using the columns {headings(columns[c] for c in sorted(unused))}.")
     return label, features
 
 

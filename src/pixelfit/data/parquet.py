@@ -10,16 +10,17 @@ from typing import Any
 
 import numpy as np
 
-from pixelfit.data.columns import GROUP_NAMES, ID_NAMES, IMAGE_NAMES, label_column, listed, named
+from pixelfit.data.columns import GROUP_NAMES, ID_NAMES, IMAGE_NAMES, headings, label_column, named
 from pixelfit.data.dataset import Dataset, Part, Request, Skipped
-from pixelfit.data.declared import parsing, reading
 from pixelfit.data.labels import array_labels, named_labels
 from pixelfit.data.lazy import RowNumbers, Spool, SpooledImages
 from pixelfit.data.merge import concatenate, matched
+from pixelfit.data.refusals import parsing, reading
 from pixelfit.data.splits import assemble, role_in_name, role_of
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError, import_extra
 from pixelfit.runtime.progress import progress_bar
+from pixelfit.runtime.text import listed
 
 _BATCH_ROWS = 32  # a few hundred megabytes even of full-size photos
 
@@ -111,7 +112,7 @@ def _image_column(schema: Any) -> int:
     if len(columns) != 1:
         raise InputError(
             f"Expected one column of encoded images, and found {len(columns)}. "
-            f"The columns are: {listed(schema.names)}."
+            f"The columns are: {headings(schema.names)}."
         )
     return columns[0]
 

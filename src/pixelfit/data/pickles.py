@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pixelfit.data.declared import parsing
+from pixelfit.data.refusals import parsing
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
 

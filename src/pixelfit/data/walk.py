@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pixelfit.data.containers import FORMAT_NAMES, has_image_suffix, is_image
-from pixelfit.data.merge import file_identity
 
 Place = tuple[str, ...]  # the names that lead from the folder to a file
 
@@ -56,6 +55,15 @@ def walk(root: Path, depth: int | None = None) -> Listing:
     for found in (listing.images, listing.others, listing.passed_over):
         found.sort()
     return listing
+
+
+def file_identity(path: str | Path) -> Hashable:
+    """The same for every spelling of one file, whatever its links and its letters' case."""
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except (OSError, ValueError):
+        return os.fspath(path)
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.normcase(os.path.realpath(path))
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

@@ -9,12 +9,14 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from pixelfit.data.containers import UnreadableImage
 from pixelfit.data.dataset import Encoded
-from pixelfit.data.image import UnreadableImage, decode
+from pixelfit.data.depth import to_bytes
+from pixelfit.data.image import decode
 from pixelfit.features.cache import Shelf, hash_file, key_of, stamp
 from pixelfit.features.extractor import ImageExtractor
 from pixelfit.features.framing import THUMBNAIL_SIDE, thumbnail
-from pixelfit.features.levels import range_of, to_bytes
+from pixelfit.features.levels import range_of
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.threads import stop_if_cancelled
 

@@ -21,9 +21,9 @@ from pixelfit.runtime.errors import InputError, check_choice
 # Extractors without weights, and the side to which each brings images that are large or of mixed sizes.
 PLAIN: dict[str, tuple[type[Pixels | Hog], int]] = {"pixels": (Pixels, 32), "hog": (Hog, 64)}
 ONNX_FILE = re.compile(r"(?P<path>.+?\.onnx)(:(?P<output>.+))?", re.IGNORECASE)
-DEFAULT_POOL = "cls+mean"  # the most accurate in cross-validation on field photos
 CHOICES = {"precision": dinov2.PRECISIONS, "crop": ("whole", "center"), "pool": TOKEN_POOLS}
-DEFAULTS = {"precision": "int8", "crop": "whole", "pool": DEFAULT_POOL}
+# Of the poolings, this one was the most accurate in cross-validation on field photos.
+DEFAULTS = {"precision": "int8", "crop": "whole", "pool": "cls+mean"}
 PUBLISHED = {"precision": "float32", "crop": "center", "pool": "cls"}
 
 

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from pixelfit.data.dataset import Encoded, Part, Skipped
+from pixelfit.data.depth import BYTES, to_bytes
 from pixelfit.features.batch import Batch, embed_batch
 from pixelfit.features.cache import shelf
 from pixelfit.features.extractor import Extractor, ImageExtractor, Pixels, Vectors, essentials
 from pixelfit.features.framing import THUMBNAIL_SIDE, thumbnails
-from pixelfit.features.levels import BYTES, range_of, to_bytes
+from pixelfit.features.levels import range_of
 from pixelfit.linalg.rows import as_rows, blocks
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
@@ -61,9 +62,8 @@ def _from_array(part: Part, array: Numbers, extractor: Extractor, cache: bool) -
     levels = range_of(stack, extractor.value_range)
     if extractor.costly:
         plain = stack[..., 0] if stack.shape[-1] == 1 else stack
-        return _from_sources(part, lambda row: to_bytes(np.asarray(plain[row]), levels), [extractor], cache)[
-            0
-        ]
+        (made,) = _from_sources(part, lambda i: to_bytes(np.asarray(plain[i]), levels), [extractor], cache)
+        return made
 
     as_it_is = isinstance(extractor, Pixels) and stack.dtype == np.uint8 and levels == BYTES
     as_it_is = as_it_is and stack.shape[1:] == extractor.framing.shape

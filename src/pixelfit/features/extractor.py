@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from pixelfit.data.depth import BYTES, Range
 from pixelfit.features.framing import Framing
-from pixelfit.features.levels import BYTES, Range
 from pixelfit.runtime.arrays import Numbers
 
 VERSION = 1  # of descriptions. A change to the features that one stands for needs a new version.

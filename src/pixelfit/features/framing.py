@@ -58,7 +58,7 @@ class Framing:
         """The frames of (N, H, W, C) uint8 pictures: those themselves, where they already fit."""
         if pictures.shape[1:] == self.shape and not self.shorter:
             return pictures
-        return np.stack([self.frame(_as_image(picture)) for picture in pictures])
+        return np.stack([self.frame(as_image(picture)) for picture in pictures])
 
 
 def thumbnail(image: Image.Image, count: int = 1) -> Numbers:
@@ -70,7 +70,7 @@ def thumbnail(image: Image.Image, count: int = 1) -> Numbers:
 
 def thumbnails(pictures: Numbers) -> Numbers:
     """Thumbnails of (N, H, W, C) uint8 pictures, in one resize: a box never spans two pictures."""
-    return thumbnail(_as_image(pictures.reshape(-1, *pictures.shape[2:])), len(pictures))
+    return thumbnail(as_image(pictures.reshape(-1, *pictures.shape[2:])), len(pictures))
 
 
 def _resize(image: Image.Image, size: tuple[int, int], resample: Image.Resampling) -> Image.Image:
@@ -80,5 +80,6 @@ def _resize(image: Image.Image, size: tuple[int, int], resample: Image.Resamplin
     return image.resize(size, resample)
 
 
-def _as_image(picture: Numbers) -> Image.Image:
+def as_image(picture: Numbers) -> Image.Image:
+    """An (H, W, C) uint8 picture as Pillow holds it."""
     return Image.fromarray(picture[..., 0] if picture.shape[-1] == 1 else picture)

@@ -1,18 +1,14 @@
 """Which values of an image array are black and white. Extractors see 8-bit pictures only."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 
-from pixelfit.data.colour import fitting_white
+from pixelfit.data.depth import BYTES, Range, fitting_white
 from pixelfit.linalg.rows import as_rows
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
 
-Range: TypeAlias = tuple[float, float]
-
-BYTES: Range = (0.0, 255.0)
 CONVENTIONS: tuple[Range, ...] = ((0.0, 1.0), (-1.0, 1.0), BYTES)
 LEAST_FILL = 1 / 8  # values that span less of a range are in other units, as digits in 0..16 are
 OVERSHOOT = 1 / 4  # resampling and added noise go this far past black and white
@@ -68,17 +64,6 @@ def range_of(stack: Numbers, trained: Range) -> Range:
         f"These images hold values from {low:g} to {high:g}, but the model was trained on images from "
         f"{black:g} to {white:g}. Scale them as the training images were, or give them as uint8."
     )
-
-
-def to_bytes(images: Numbers, levels: Range) -> Numbers:
-    """`images` as uint8, with `levels` at 0 and 255."""
-    if images.dtype == np.uint8 and levels == BYTES:
-        return images
-    black, white = levels
-    scaled = np.subtract(images, black, dtype=np.float64)
-    scaled *= 255 / (white - black)
-    pictures: Numbers = np.rint(scaled.clip(0, 255, out=scaled), out=scaled).astype(np.uint8)
-    return pictures
 
 
 def _holds(levels: Range, low: float, high: float, overshoot: float) -> bool:

@@ -7,11 +7,12 @@ from statistics import median
 
 import numpy as np
 
-from pixelfit.data.containers import opened
+from pixelfit.data.containers import UnreadableImage, opened
 from pixelfit.data.dataset import Encoded
-from pixelfit.data.image import UnreadableImage, inspect, white_level
+from pixelfit.data.depth import BYTES, Range
+from pixelfit.data.image import inspect, white_level
 from pixelfit.features.extraction import as_stack
-from pixelfit.features.levels import BYTES, Range, fit_range
+from pixelfit.features.levels import fit_range
 from pixelfit.runtime.arrays import Numbers
 
 SMALL_SIDE = 64  # up to here an image is a thumbnail, whose own pixels are features enough

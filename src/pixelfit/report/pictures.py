@@ -12,13 +12,14 @@ import numpy as np
 from PIL import Image
 
 from pixelfit.classifiers.stack import AffineStack
+from pixelfit.data.containers import UnreadableImage
 from pixelfit.data.dataset import Part
-from pixelfit.data.image import UnreadableImage, decode
+from pixelfit.data.depth import BYTES, Range, to_bytes
+from pixelfit.data.image import decode
 from pixelfit.features.extraction import as_stack
-from pixelfit.features.framing import Framing, thumbnail
-from pixelfit.features.levels import BYTES, Range, range_of, to_bytes
+from pixelfit.features.framing import Framing, as_image, thumbnail
+from pixelfit.features.levels import range_of
 from pixelfit.model import Model
-from pixelfit.runtime.arrays import Numbers
 
 SIDE = 144  # pure noise of this size is a 13 kB JPEG, which keeps a full page under 3 MB
 LOSSLESS_PIXELS = 32 * 32  # up to here a PNG is at most 3 kB
@@ -54,7 +55,7 @@ class Album:
         if thumbnails is None:
             return None
         if isinstance(inputs, np.ndarray) and inputs.ndim > 2:
-            return _image(to_bytes(as_stack(inputs)[row], self._levels))
+            return as_image(to_bytes(as_stack(inputs)[row], self._levels))
         source = Path(self.source.items[row]) if isinstance(inputs, np.ndarray) else inputs[row]
         with suppress(UnreadableImage, OSError):
             if isinstance(source, Path) and not source.is_file():  # opening a pipe would wait for ever
@@ -68,8 +69,8 @@ class Album:
     def _remembered(self, row: int) -> Image.Image | None:
         if shape := pixel_shape(self.features):
             values = np.asarray(self.rows.inputs[row])
-            return _image(to_bytes(values.reshape(shape), BYTES))
-        return None if self.rows.thumbnails is None else _image(self.rows.thumbnails[row])
+            return as_image(to_bytes(values.reshape(shape), BYTES))
+        return None if self.rows.thumbnails is None else as_image(self.rows.thumbnails[row])
 
     @cached_property
     def _levels(self) -> Range:
@@ -91,7 +92,7 @@ def weight_pictures(model: Model) -> list[tuple[str, Picture]]:
     pictures = []
     for name, column in zip(model.class_names, weights.T, strict=False):
         limit = float(np.quantile(np.abs(column), 1 - WEIGHT_OUTLIERS) or np.abs(column).max() or 1)
-        pictures.append((name, _picture(_image(to_bytes(column.reshape(shape), (-limit, limit))))))
+        pictures.append((name, _picture(as_image(to_bytes(column.reshape(shape), (-limit, limit))))))
     return pictures
 
 
@@ -99,11 +100,6 @@ def data_uri(image: Image.Image, kind: str = "png") -> str:
     file = io.BytesIO()
     image.save(file, kind)
     return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
-
-
-def _image(pixels: Numbers) -> Image.Image:
-    """From (H, W, C) uint8."""
-    return Image.fromarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
 
 
 def _picture(image: Image.Image) -> Picture:
