@@ -2,6 +2,7 @@
 
 import base64
 import io
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 from pixelfit.classifiers.stack import AffineStack
 from pixelfit.report.charts import linear_axis
+from pixelfit.report.reliability import reliability_chart
 
 
 def guesses(count, classes):
@@ -113,3 +115,10 @@ def test_an_axis_of_shares_covers_its_values_and_stays_within_100_percent(a, b):
     assert 0 <= axis.low < axis.high <= 1 + 1e-9
     assert all(0 <= place <= 100 for place in axis.place([a, b]))
     assert 2 <= len(set(axis.labels.values())) == len(axis.labels) <= 7
+
+
+def test_tied_confidences_leave_no_sliver_of_a_bin():
+    confidence = np.repeat([0.6, 0.9, 0.95, 0.99], [100, 98, 3, 99])
+    answers = SimpleNamespace(confidence=confidence, right=confidence != 0.95)
+    (line,) = reliability_chart({"": answers}).lines
+    assert [tip.split()[0] for tip in line.tips] == ["100", "98", "102"]

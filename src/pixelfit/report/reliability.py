@@ -7,6 +7,7 @@ import numpy as np
 
 from pixelfit.report.charts import Chart, Line, linear_axis
 from pixelfit.report.wording import percent
+from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.text import counted
 from pixelfit.selection.assessment import Assessment
 from pixelfit.selection.estimate import wilson
@@ -48,10 +49,7 @@ def reliability_chart(parts: Mapping[str, Assessment]) -> Chart:
 
 
 def _reliability(name: str, answers: Assessment) -> Line:
-    """Bins of about equal size. Equal confidences share a bin."""
-    count = np.clip(len(answers.y) // ANSWERS_A_BIN, 1, MAX_BINS)
-    edges = np.quantile(answers.confidence, np.linspace(0, 1, count + 1)[1:-1])
-    bins = np.unique(np.searchsorted(edges, answers.confidence), return_inverse=True)[1]
+    bins = _bins(answers.confidence)
     sizes = np.bincount(bins)
     stated, observed = np.bincount(bins, answers.confidence) / sizes, np.bincount(bins, answers.right) / sizes
     low, high = np.transpose([wilson(share, size) for share, size in zip(observed, sizes, strict=True)])
@@ -60,3 +58,15 @@ def _reliability(name: str, answers: Assessment) -> Line:
         for size, sure, right in zip(sizes, stated, observed, strict=True)
     ]
     return Line(stated, observed, name, tips, (low, high))
+
+
+def _bins(confidence: Numbers) -> Indices:
+    """Bins of about equal size. Equal confidences share one, and a sliver beside them joins its neighbour."""
+    count = np.clip(len(confidence) // ANSWERS_A_BIN, 1, MAX_BINS)
+    edges, binned = [], 0
+    for edge in np.quantile(confidence, np.linspace(0, 1, count + 1)[1:-1]):
+        below = np.count_nonzero(confidence <= edge)
+        if 2 * min(below - binned, len(confidence) - below) >= ANSWERS_A_BIN:
+            edges.append(edge)
+            binned = int(below)
+    return np.searchsorted(edges, confidence)
