@@ -1,13 +1,12 @@
 """From JPEG files to DINOv2 features, and from CIFAR-10 arrays to HOG."""
 
-import os
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
+from inputs import cifar, real_data
 from PIL import Image
-from timing import Row, data_folder
+from timing import Row
 
 from pixelfit.data.dataset import Part
 from pixelfit.features import choose_extractors, extract, hub
@@ -20,7 +19,7 @@ TUNED = "torch bfloat16"
 
 
 def photos():
-    return sorted(Path(os.environ["PIXELFIT_TEST_DATA"]).glob("beans/test/*/*"))[:PHOTOS]
+    return sorted(real_data().glob("beans/test/*/*"))[:PHOTOS]
 
 
 def our_dinov2():
@@ -105,8 +104,7 @@ def judge_dinov2(answers):
 
 
 def cifar_images():
-    with np.load(data_folder() / "cifar10.npz") as arrays:
-        return arrays["x_train"][:HOG_IMAGES]
+    return cifar()[0][:HOG_IMAGES].reshape(-1, 32, 32, 3)
 
 
 def our_hog():

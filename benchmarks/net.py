@@ -5,7 +5,8 @@ from functools import cache, partial
 from math import ceil
 
 import numpy as np
-from timing import Row, data_folder
+from inputs import cifar
+from timing import Row
 
 TRAINING_ROWS = 40_000  # the other 10,000 training images are held out
 TARGET = 0.55
@@ -17,8 +18,7 @@ PEER_EPOCHS, PEER_RATE, PEER_DECAY, WARM_UP = 8, 1.5e-3, 0.3, 0.1
 
 
 def pixels():
-    with np.load(data_folder() / "cifar10.npz") as arrays:
-        X, y = arrays["x_train"].reshape(50_000, -1), arrays["y_train"].ravel().astype(np.int64)
+    X, y = cifar()
     return X[:TRAINING_ROWS], y[:TRAINING_ROWS], X[TRAINING_ROWS:], y[TRAINING_ROWS:]
 
 

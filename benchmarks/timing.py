@@ -1,12 +1,9 @@
 """Timing a contender in a process of its own, so that its threads and its peak memory are its alone."""
 
 import os
-import resource
 import sys
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field
 from multiprocessing import get_context
 from pathlib import Path
@@ -14,12 +11,15 @@ from typing import Any
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-REPEATS = int(os.environ.get("BENCH_REPEATS", "3"))
-# A run this long varies by far less than the gap to the next contender, so it is not repeated.
-LONG_RUN_SECONDS = 20
+REPEATS = 3
+# A contender this many times slower than the fastest peer so far cannot catch up by a repeat.
+HOPELESS = 2
+PATIENCE_SECONDS = 100  # for a contender's set-up, and for each of its runs
 
 # Loads the data, imports and warms up, then returns the work to time, which returns its answer.
 Contender = Callable[[], Callable[[], Any]]
+# From each contender's answer: whether it counts, and its quality in words.
+Judge = Callable[[dict[str, Any]], dict[str, tuple[bool, str]]]
 
 
 @dataclass(frozen=True)
@@ -29,46 +29,84 @@ class Row:
     name: str  # selects the row on the command line
     work: str
     goal: float  # times the fastest peer
-    contenders: dict[str, Contender]  # "pixelfit" first
-    judge: Callable[[dict[str, Any]], dict[str, tuple[bool, str]]]  # answers -> (counts, quality in words)
+    contenders: dict[str, Contender]  # "pixelfit", then the peers, likely winners first
+    judge: Judge
     goals_by_peer: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Timing:
-    seconds: float | None  # None if the contender could not run
+    seconds: float | None  # None if the contender did not finish
     megabytes: float | None
     counts: bool
     quality: str
 
 
-def data_folder() -> Path:
-    """Where cifar10.npz, cifar-10-batches-bin/ and derived inputs are kept."""
-    return Path(os.environ["BENCH_DATA"])
-
-
 def measure(row: Row) -> dict[str, Timing]:
     """Run every contender of `row`, one after another, and judge their answers together."""
-    runs, failures = {}, {}
+    runs, answers, timings, to_beat = {}, {}, {}, float("inf")
     for name, contender in row.contenders.items():
-        with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            try:
-                runs[name] = process.submit(_best_of, contender).result()
-                print(f"  {row.name}: {name} {runs[name][0]:.3f} s", file=sys.stderr)
-            except ImportError as error:
-                failures[name] = f"did not install ({error.name})"
-            except BrokenProcessPool:
-                failures[name] = "crashed"
-    verdicts = row.judge({name: answer for name, (_, _, answer) in runs.items()})
-    timings = {name: Timing(seconds, peak, *verdicts[name]) for name, (seconds, peak, _) in runs.items()}
-    return timings | {name: Timing(None, None, False, reason) for name, reason in failures.items()}
+        try:
+            seconds, megabytes, answers[name] = best_of(contender, HOPELESS * to_beat)
+        except UnfinishedError as error:
+            timings[name] = Timing(None, None, False, str(error))
+        else:
+            runs[name] = seconds, megabytes
+            timings |= {other: Timing(*runs[other], *said) for other, said in row.judge(answers).items()}
+            if name != "pixelfit" and timings[name].counts:
+                to_beat = min(to_beat, seconds)
+        print(f"{row.name}: {name}: {timings[name]}", file=sys.stderr)
+    return {name: timings[name] for name in row.contenders}
 
 
-def _best_of(contender: Contender) -> tuple[float, float, Any]:
-    work = contender()
-    times: list[float] = []
-    while len(times) < REPEATS and min(times, default=0) < LONG_RUN_SECONDS:
+class UnfinishedError(Exception):
+    """Why a contender has no time."""
+
+
+def best_of(contender: Contender, hopeless: float = float("inf"), repeats: int = REPEATS) -> tuple:
+    """The least seconds, the peak megabytes and the answer."""
+    context = get_context("spawn")
+    ours, theirs = context.Pipe()
+    process = context.Process(target=_serve, args=(contender, theirs))
+    process.start()
+    theirs.close()
+
+    def receive():
+        if not ours.poll(PATIENCE_SECONDS):
+            raise UnfinishedError(f"stopped after {PATIENCE_SECONDS} s")
+        if isinstance(reply := ours.recv(), UnfinishedError):
+            raise reply
+        return reply
+
+    try:
+        receive()
+        times: list[float] = []
+        while len(times) < repeats and min(times, default=0) < hopeless:
+            ours.send("run")
+            seconds, megabytes, answer = receive()
+            times.append(seconds)
+        return min(times), megabytes, answer
+    except EOFError:
+        raise UnfinishedError("crashed") from None
+    finally:
+        process.kill()
+        process.join()
+
+
+def _serve(contender: Contender, pipe) -> None:
+    try:
+        work = contender()
+    except ImportError as error:
+        return pipe.send(UnfinishedError(f"did not install ({error.name})"))
+    pipe.send("ready")
+    while pipe.recv():
         start = time.perf_counter()
         answer = work()
-        times.append(time.perf_counter() - start)
-    return min(times), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, answer
+        pipe.send((time.perf_counter() - start, megabytes("VmHWM"), answer))
+    return None
+
+
+def megabytes(kind: str, process: int | str = "self") -> float:
+    """One of Linux's counts of a process's memory: VmHWM is its peak, and RssAnon leaves out mapped files."""
+    lines = Path(f"/proc/{process}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(kind)) / 1024

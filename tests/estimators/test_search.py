@@ -31,11 +31,13 @@ def test_knn_gives_exactly_what_grid_search_gives(cv):
     assert hasattr(ours, "oof_predictions_") == (cv == 3)
 
 
-@pytest.mark.parametrize("estimator", [SoftmaxClassifier(), SVMClassifier()])
-def test_linear_models_agree_with_grid_search_to_a_row_or_two(estimator):
+@pytest.mark.parametrize("kind", [SoftmaxClassifier, SVMClassifier])
+def test_linear_models_agree_with_grid_search_to_solver_tolerance(kind):
     grid = [{"alpha": [0.01, 1.0, 100.0, "scale"]}, {"class_weight": ["balanced", {"a": 5}]}]
-    ours, theirs = (kind(estimator, grid, cv=3).fit(X, y) for kind in (SearchCV, GridSearchCV))
-    np.testing.assert_allclose(fold_scores(ours), fold_scores(theirs), atol=2.01 / 200)
+    at_the_optimum = fold_scores(GridSearchCV(kind(tol=1e-8), grid, cv=3).fit(X, y))
+    tight, usual = (fold_scores(SearchCV(e, grid, cv=3).fit(X, y)) for e in (kind(tol=1e-8), kind()))
+    np.testing.assert_array_equal(tight, at_the_optimum)
+    np.testing.assert_allclose(usual, at_the_optimum, atol=2.01 / 200)  # two rows
 
 
 def test_a_seeded_net_gives_what_grid_search_gives():

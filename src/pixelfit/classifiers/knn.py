@@ -76,7 +76,8 @@ def vote(settings: KNNSettings, distances: Numbers, labels: Indices, class_weigh
     cells = labels[:, :k] + n_classes * np.arange(count)[:, None]
     ballots = None if settings.weights == "uniform" else _ballots(settings, distances[:, :k]).ravel()
     # Classes are weighted after the count, so that equal counts stay exactly equal.
-    votes = np.bincount(cells.ravel(), ballots, count * n_classes).reshape(count, n_classes) * class_weights
+    votes: Numbers = np.bincount(cells.ravel(), ballots, count * n_classes).reshape(count, n_classes)
+    votes = votes * class_weights
     votes[~votes.any(axis=1)] = class_weights if class_weights.any() else 1  # no neighbour had a say
     votes /= votes.sum(axis=1, keepdims=True)
     return votes

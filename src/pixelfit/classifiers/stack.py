@@ -23,10 +23,8 @@ class AffineStack:
         scores = np.empty((count, len(self.biases[-1])), self.weights[-1].dtype)
 
         def fill(part: slice) -> None:
-            out = (
-                take(X, rows, part).astype(self.weights[0].dtype, copy=False) @ self.weights[0]
-                + self.biases[0]
-            )
+            block = take(X, rows, part).astype(self.weights[0].dtype, copy=False)
+            out = block @ self.weights[0] + self.biases[0]
             for w, b in zip(self.weights[1:], self.biases[1:], strict=True):
                 out = np.maximum(out, 0) @ w + b
             scores[part] = out

@@ -50,7 +50,7 @@ def class_weights(task: Task, rows: Indices, class_weight: ClassWeight) -> Numbe
         return np.ones(task.n_classes) if class_weight is None else np.array(class_weight, np.float64)
     weights = None if task.sample_weight is None else task.sample_weight[rows]
     sizes = np.bincount(task.y[rows], weights, task.n_classes).astype(np.float64)
-    return np.divide(sizes.sum() / np.count_nonzero(sizes), sizes, out=np.zeros_like(sizes), where=sizes > 0)
+    return np.asarray(sizes.sum() / np.count_nonzero(sizes) / np.where(sizes > 0, sizes, np.inf))
 
 
 def row_weights(task: Task, rows: Indices, class_weight: ClassWeight) -> Numbers:

@@ -25,7 +25,7 @@ def print_result(result: "Result", folder: Path) -> None:
     """The best candidate of each family on each kind of features, then what to expect of the chosen one."""
     report, estimate = result.report, result.report.scored.estimate
     ranked = sorted(result.candidates, key=lambda candidate: -candidate.merit(estimate.metric))
-    rows = {}
+    rows: dict[tuple[str, str], Sequence[str]] = {}
     for c in ranked:
         figures = f"{c.accuracy:.1%} ± {100 * np.std(c.fold_accuracy):.1f}", f"{c.balanced_accuracy:.1%}"
         rows.setdefault((c.features, c.model), (c.features, c.model, _params(c.params), *figures))

@@ -1,7 +1,7 @@
 """`SearchCV`: `GridSearchCV` for pixelfit's estimators, sharing work across folds and values."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,11 +17,14 @@ from pixelfit.estimators.conventions import Classifier
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError, check_choice
 
+F = TypeVar("F")
+
 _SCORINGS = {None: accuracy_score, "accuracy": accuracy_score, "balanced_accuracy": balanced_accuracy_score}
 
 
-def _offers(method: str) -> Any:
-    return available_if(lambda self: hasattr(getattr(self, "best_estimator_", self.estimator), method))
+def _offers(method: str) -> Callable[[F], F]:
+    offered = available_if(lambda self: hasattr(getattr(self, "best_estimator_", self.estimator), method))
+    return cast(Callable[[F], F], offered)
 
 
 class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
@@ -78,15 +81,14 @@ class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         self.best_params_ = points[self.best_index_]
         self.best_score_ = float(scores[self.best_index_].mean())
         tested = np.concatenate([split.test for split in splits])
-        vars(self).pop("oof_predictions_", None)
         if np.array_equal(np.sort(tested), np.arange(len(task.y))):
-            self.oof_predictions_ = self.classes_[
-                np.concatenate(predictions[self.best_index_])[tested.argsort()]
-            ]
+            in_row_order = np.concatenate(predictions[self.best_index_])[tested.argsort()]
+            self.oof_predictions_ = self.classes_[in_row_order]
+        elif hasattr(self, "oof_predictions_"):  # from an earlier fit
+            del self.oof_predictions_
         if self.refit:
-            self.best_estimator_ = (
-                clone(self.estimator).set_params(**self.best_params_).fit(X, y, **fit_params)
-            )
+            best = clone(self.estimator).set_params(**self.best_params_)
+            self.best_estimator_ = best.fit(X, y, **fit_params)
         return self
 
     def predict(self, X: ArrayLike) -> Numbers:
@@ -122,16 +124,17 @@ class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         weights = None if task.sample_weight is None else task.sample_weight[split.test]
         if self.scoring == "balanced_accuracy":
             return float(balanced_accuracy_score(y, predicted, sample_weight=weights))
-        return float(
-            np.average(y == predicted, weights=weights)
-        )  # accuracy_score's checks outlast small fits
+        # accuracy_score's checks would outlast a small fit.
+        return float(np.average(y == predicted, weights=weights))
 
 
 def _results(points: list[dict[str, Any]], scores: Numbers) -> dict[str, Any]:
     results: dict[str, Any] = {"params": points}
     for index, point in enumerate(points):
         for name, value in point.items():
-            results.setdefault(f"param_{name}", np.ma.masked_all(len(points), object))[index] = value
+            if (key := f"param_{name}") not in results:
+                results[key] = np.ma.MaskedArray(np.empty(len(points), object), mask=True)
+            results[key][index] = value
     results |= {f"split{fold}_test_score": column for fold, column in enumerate(scores.T)}
     return results | {
         "mean_test_score": scores.mean(axis=1),

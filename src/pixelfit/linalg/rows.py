@@ -63,8 +63,8 @@ def moments(
     def sums(part: slice) -> Numbers:
         total = np.zeros((2, X.shape[1]))
         whole, share = take(X, rows, part), shares[part]
-        for piece in blocks(*whole.shape, PIECE_VALUES):
-            block = whole[piece].astype(dtype)
+        for piece in blocks(len(whole), X.shape[1], PIECE_VALUES):
+            block: Numbers = whole[piece].astype(dtype)
             block -= origin
             total[0] += share[piece] @ block
             total[1] += share[piece] @ np.square(block, out=block)

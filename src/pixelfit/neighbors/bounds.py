@@ -49,17 +49,8 @@ class BoundScreen:
         if chunk.allowed is not None:
             terms = terms._replace(slack=np.where(chunk.allowed, terms.slack, np.float32(-np.inf)))
         tournament = np.full(2 << (len(terms.slack) - 1).bit_length(), np.inf, np.float32)
-        compared = self._compare(codes)
-        return _sift(
-            self._sketch.frame,
-            compared,
-            terms,
-            query_terms,
-            tournament,
-            chunk.rows,
-            chunk.read(queries),
-            best,
-        )
+        frame, compared = self._sketch.frame, self._compare(codes)
+        return _sift(frame, compared, terms, query_terms, tournament, chunk.rows, chunk.read(queries), best)
 
 
 @loop

@@ -133,7 +133,8 @@ def _prefetch(_: Any, A: Any, i: Any, column: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address = builder.gep(_row(context, builder, A, *arguments[:2]), arguments[2:])
         read, keep, data = INT32(0), INT32(2), INT32(1)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), builder.bitcast(address, cgutils.voidptr_t), read, keep, data)
+        untyped = builder.bitcast(address, cgutils.voidptr_t)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), untyped, read, keep, data)
 
     return types.void(A, types.intp, types.intp), emit
 

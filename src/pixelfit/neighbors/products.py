@@ -28,9 +28,8 @@ class FloatSketch:
     def encode(self, rows: Subset) -> tuple[Numbers, Terms]:
         points = self.frame.points(rows)
         squares = np.einsum("nd,nd->n", points, points)
-        lowered = squares * np.float32(
-            1 - ROUNDING - rows.width * 2.0**-22
-        )  # a sum of D terms rounds D times
+        # A sum of D terms rounds D times.
+        lowered = squares * np.float32(1 - ROUNDING - rows.width * 2.0**-22)
         return points, Terms(np.ones_like(squares), lowered, self.frame.slack(np.sqrt(squares)))
 
     def comparer(self, codes: list[Numbers]) -> Callable[[Numbers], Numbers]:

@@ -83,7 +83,7 @@ def open_route(name: str, rows: Subset, metric: int, device: str, k: int) -> Rou
         return _sketched(ByteSketch(frame), width)
     if name == "projected":
         sketch = fit_projection(frame, rows, NARROW)
-        return sketch and _sketched(sketch, NARROW)
+        return None if sketch is None else _sketched(sketch, NARROW)
     count = min(2 * NARROW, width // 3) if name == "grouped" else width
     return _sketched(fit_absolute(frame, rows, count), count)
 

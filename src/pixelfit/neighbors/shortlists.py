@@ -45,4 +45,4 @@ class ShortlistScreen:
             beyond = row_distance(self.frame, np.maximum(bounds, 0, dtype=np.float64))
         settled = (beyond > trial.distances[:, 0]) | (length == self.count)
         best.distances[pending[settled]], best.indices[pending[settled]] = trial.cut(settled)
-        return pending[~settled]
+        return np.asarray(pending[~settled])

@@ -49,14 +49,13 @@ class Subset:
     def read(self, dtype: type[np.generic] | None = None) -> Numbers:
         """The rows, ready for a kernel."""
         rows = take(self.X, self.picked, slice(None))
-        return _frozen(np.require(rows, dtype or self.dtype, "CAE"))
+        return _frozen(np.require(rows, dtype or self.dtype, ["C", "A", "E"]))
 
     def locate(self) -> tuple[Numbers, Indices]:
         """A matrix that is ready for a kernel, and where in it each row is."""
         if self.readable:
-            return _frozen(self.X), np.arange(len(self)) if self.picked is None else self.picked.astype(
-                np.intp
-            )
+            places = np.arange(len(self)) if self.picked is None else self.picked.astype(np.intp)
+            return _frozen(self.X), places
         copy = np.empty((len(self), self.width), self.dtype)
         map_threads(lambda part: np.copyto(copy[part], self.cut(part).read()), blocks(*copy.shape))
         return _frozen(copy), np.arange(len(self))

@@ -78,6 +78,7 @@ def probe(
     check_device(device)
     options = FeatureOptions(precision, crop, pool, device, published=True)
     features = features if isinstance(features, str) else ",".join(features)
+    counts: Sequence[int | None] = [*shots] or [None]
     results: list[ProbeRow] = []
     with resources(threads=threads, executor=executor, progress=progress):
         for place, source in enumerate(data if isinstance(data, list) else [data]):
@@ -86,7 +87,7 @@ def probe(
             _check_shots(name, dataset.train, shots)
             for kind, train, held_out in _embedded(name, dataset, features, options, seed):
                 _check_shots(name, train, shots)
-                for count in shots or [None]:
+                for count in counts:
                     draws = range(seed, seed + (seeds if count else 1))
                     results += _rows(name, kind, count, _run(protocol, train, held_out, count, draws, device))
     return Probe(protocol, results)

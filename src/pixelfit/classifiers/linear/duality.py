@@ -26,7 +26,9 @@ def balancing_factors(flows: Numbers) -> Numbers:
     return np.asarray((factors / factors.max()).clip(0, 1))
 
 
-def dual_value(problem: Problem, alpha: float, x: Array, multipliers: Array, flows: Numbers) -> Pausing[float]:
+def dual_value(
+    problem: Problem, alpha: float, x: Array, multipliers: Array, flows: Numbers
+) -> Pausing[float]:
     """The bound that the (N, C) `multipliers` give once balanced. It costs a pass; `x` only lends its shape."""
     factors = balancing_factors(flows)
     by_class = problem.tiles.array(factors)

@@ -68,10 +68,8 @@ def score_grid(task: Task, splits: Sequence[Split], grid: Sequence[LinearSetting
         waiting[candidate][split] = fitted if len(test) > task.X.shape[1] else fitted.scores(task.X, test)
         if len(waiting[candidate]) == len(splits):
             folds = zip(sorted(waiting.pop(candidate).items()), splits, strict=True)
-            yield (
-                candidate,
-                [f.scores(task.X, s.test) if isinstance(f, LinearFit) else f for (_, f), s in folds],
-            )
+            scores = [f.scores(task.X, s.test) if isinstance(f, LinearFit) else f for (_, f), s in folds]
+            yield candidate, scores
 
 
 def fit_grid(
@@ -84,9 +82,8 @@ def fit_grid(
         shared = replace(settings, alpha="scale")
         for split, train in enumerate(trains):
             path = paths.setdefault((split, shared), Path(split, train, shared, defaultdict(list)))
-            path.candidates[scale(split) if settings.alpha == "scale" else float(settings.alpha)].append(
-                candidate
-            )
+            alpha = scale(split) if settings.alpha == "scale" else float(settings.alpha)
+            path.candidates[alpha].append(candidate)
     for path, alpha, fitted in _fit_paths(task, list(paths.values())):
         for candidate in path.candidates[alpha]:
             yield Fold(candidate, path.split), fitted
@@ -135,7 +132,7 @@ def _fit_together(task: Task, rows: Indices, paths: list[Path]) -> Iterator[tupl
         by_row = tiles.array(np.bincount(own_rows, weights, len(task.X))[rows])
         present = np.flatnonzero(priors)
         problem = Problem(
-            tiles, preconditioner, path.settings, by_row, priors[present], present, len(own_rows), easy
+            tiles, preconditioner, path.settings, by_row, priors[present], present, float(weights.min()), easy
         )
         descending = sorted(path.candidates, reverse=True)
         if len(present) == 1:

@@ -24,7 +24,7 @@ FAR_OFFSET = 8  # deviations from 0 at which a column's mean starts to cost the 
 NOT_DENORMAL = 1e-30  # added to gradients, since a product with denormal numbers can be 100 times slower
 
 # (tile's rows, (n, C) scores, (n, all classes) targets) -> weighted (n, C) gradient, and whatever to add up
-Terms = Callable[[slice, Array, Array], tuple[Array, Sequence[Array]]]
+Terms = Callable[[slice, Array, Array], tuple[Array, list[Array]]]
 
 
 class Query(NamedTuple):
@@ -56,9 +56,8 @@ class Tiles:
         tile = take(self.task.X, self.rows, part)
         if self.subtracts:
             tile = np.subtract(tile, self.mean.astype(np.result_type(tile, self.dtype)))
-        tile = self.array(
-            tile if tile.itemsize in tile.strides else tile.copy()
-        )  # BLAS needs one unit stride
+        unit_stride = tile.itemsize in tile.strides  # which BLAS needs
+        tile = self.array(tile if unit_stride else tile.copy())
         if self.kept is not None:
             self.kept[part.start] = tile
         return tile

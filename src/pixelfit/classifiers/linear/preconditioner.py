@@ -71,9 +71,8 @@ def build_preconditioner(
         spread, basis = spectrum.variances, spectrum.axes
     lengths = (basis**2).T @ scale**-2
     top = spread.max() or 1.0
-    faint = bool(
-        ((spread > 10 * FLOAT64_FLOOR * top) & (spread + ridge * lengths < FLOAT32_FLOOR * top)).any()
-    )
+    real = spread > 10 * FLOAT64_FLOOR * top
+    faint = bool((real & (spread + ridge * lengths < FLOAT32_FLOOR * top)).any())
     padded_spread = np.maximum(spread + ridge * lengths, top * (FLOAT64_FLOOR if faint else FLOAT32_FLOOR))
     mix, penalties = np.diag(padded_spread**-0.5), lengths / padded_spread
     axes = basis / np.sqrt(padded_spread) / scale[:, None]
@@ -82,7 +81,6 @@ def build_preconditioner(
         axes, mix, penalties = axes @ rotation, mix @ rotation, np.maximum(penalties, 0)
     if complete:
         return Preconditioner(axes, penalties), faint
-    share = (
-        max(1 - spread.sum() / (spectrum.total or 1.0), 100 * FLOAT32_FLOOR) * width / (width - len(spread))
-    )
+    outside = max(1 - spread.sum() / (spectrum.total or 1.0), 100 * FLOAT32_FLOOR)
+    share = outside * width / (width - len(spread))
     return Preconditioner(None, penalties, scale, basis, mix, share * ordinary), faint

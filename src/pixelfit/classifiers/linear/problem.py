@@ -32,7 +32,7 @@ class Problem:
     weights: Array  # one for each row of `tiles`, 0 outside the fold; they sum to 1
     priors: Numbers  # (C,), each class's share of the weights
     classes: Indices  # (C,)
-    count: int  # of rows with weight
+    lightest: float  # the least weight of a row in the fold
     scale_alpha: float  # about what alpha="scale" would be
 
     @cached_property

@@ -59,7 +59,8 @@ def _minimise(
     while True:
         direction = history.direction(point)
         gap = _gap(point, direction, alpha)
-        if gap * point.value <= allowance(tolerance, point.value, blind) or len(curve) >= problem.settings.iterations:
+        near_enough = gap * point.value <= allowance(tolerance, point.value, blind)
+        if near_enough or len(curve) >= problem.settings.iterations:
             break
         if not (better := (yield from descend(evaluate, point, direction, history))):
             break

@@ -24,9 +24,9 @@ from pixelfit.runtime.arrays import Array, Numbers, to_numpy
 # These set the speed and not the answer. They gave the fewest passes over tables, pixels and embeddings.
 ROUND_ACCURACY = 0.07  # a round ends when the gain in sight is this share of the multipliers' progress
 EASY_ROUND, HARD_ROUND, LONGEST_ROUND = 4, 20, 60  # steps; an easy round halves the width, a hard one doubles
+RESIDUAL_SHARE = 0.4  # of the allowed gap, left to the gradient once the rounding costs less than all of it
 REWIDENING = 4  # of the corner, for each new alpha
-EXT = 0.7
-LOG = False
+ONWARD = 0.7  # a new alpha starts this share of the last move further on
 
 
 @dataclass
@@ -79,27 +79,28 @@ class _Search:
     def _point(self, x: Array, gradient: Array, loss: float, on_corner: Array, moves: Array) -> Point:
         self.progress = self.width / 2 * float(moves.sum())
         # A pair on its corner curves both the wrong class's score and the right one's.
-        curvatures = (on_corner + (on_corner.mean() + 1 / self.problem.count)) / self.width
+        curvatures = (on_corner + (on_corner.mean() + self.problem.lightest)) / self.width
         return self.problem.point(x, self.alpha, loss, gradient, curvatures)
 
 
 def solve_svm(problem: Problem, alphas: Sequence[float]) -> Pausing[None]:
-    """Yields queries, and the fit for each of `alphas`, which descend."""
+    """Yields queries, and the fit for each of `alphas`, which strictly descend."""
     x, history = problem.start(np.zeros(len(problem.classes)))
     multipliers = problem.xp.zeros((len(x), len(problem.weights)), dtype=x.dtype, device=device(x)).T
     search = _Search(problem, history, multipliers)
-    xs = []
+    before = None  # the optimum of the alpha before the previous one
     for previous, alpha in pairwise([alphas[0], *alphas]):
+        start = x
         if float(multipliers.max()) < 1:  # the margin is hard: the optimum stays, and its multipliers shrink
             multipliers *= alpha / previous
             search.width *= previous / alpha
-        elif len(xs) > 1 and EXT:
-            x = x + EXT * (x - xs[-2])
+        elif before is not None:
+            start = x + ONWARD * (x - before)
         widest = max(2 * problem.settings.margin, problem.scale_alpha / alpha)
         search.alpha, search.width = alpha, float(min(REWIDENING * search.width, widest))
         history.clear()
-        x, fitted = yield from _minimise(search, x)
-        xs.append(x)
+        before = None if alpha == previous else x
+        x, fitted = yield from _minimise(search, start)
         yield fitted
 
 
@@ -114,7 +115,8 @@ def _minimise(search: _Search, x: Array) -> Pausing[tuple[Array, LinearFit]]:
     curve: list[float] = []
     while True:
         most = min(LONGEST_ROUND, settings.iterations - len(curve) - 1)
-        end, steps = yield from _round(search, point, most, 0.4 * allowed if rounded_off < allowed else np.inf)
+        residual = RESIDUAL_SHARE * allowed if rounded_off < allowed else np.inf
+        end, steps = yield from _round(search, point, most, residual)
         curve += [primal] * steps if curve else []
         narrow = (steps <= EASY_ROUND and rounded_off >= allowed / 2) or primal == np.inf
         width = search.width * (0.5 if narrow else 2 if steps >= HARD_ROUND else 1)
@@ -131,7 +133,6 @@ def _minimise(search: _Search, x: Array) -> Pausing[tuple[Array, LinearFit]]:
         out_of_steps = len(curve) >= settings.iterations
         if primal - guess <= allowed or out_of_steps:
             dual = max(dual, (yield from dual_value(problem, alpha, end.x, search.multipliers, flows)))
-        if LOG: print(f"  it={len(curve)} w={search.width:.2g} P={value:.6g} ro={rounded_off/primal:.2g} res={penalty(end.gradient,1/alpha)/primal:.2g} unb={unbalanced:.2g} guess={1-guess/primal:.2g} gap={1-dual/primal:.2g}")
         if primal - dual <= allowed or out_of_steps:
             return end.x, problem.fitted(best, curve, max(1 - dual / primal, 0))
 

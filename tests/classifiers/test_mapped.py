@@ -1,0 +1,38 @@
+"""Rows that are mapped from disk stream through every family, with the answers that rows in memory give."""
+
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from pixelfit import KNNClassifier, SearchCV, SoftmaxClassifier, SVMClassifier, use_threads
+
+
+@pytest.fixture(scope="module")
+def mapped(tmp_path_factory, blobs):
+    X, y = blobs((50_000,) * 3, width=384)
+    file = tmp_path_factory.mktemp("mapped") / "features.npy"
+    np.save(file, X)
+    return np.load(file, mmap_mode="r"), y
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        KNNClassifier(),
+        SoftmaxClassifier(),
+        SVMClassifier(),
+        SearchCV(SoftmaxClassifier(), {"alpha": [1, 0.1]}, 3),
+    ],
+    ids=lambda estimator: type(estimator).__name__,
+)
+def test_the_file_is_never_copied_whole(estimator, mapped):
+    X, y = mapped
+    expected = estimator.fit(np.array(X), y).predict(X[:300])
+    tracemalloc.start()
+    with use_threads(2):
+        found = estimator.fit(X, y).predict(X[:300])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(found, expected)
+    assert peak < X.nbytes / 2
