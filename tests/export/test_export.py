@@ -79,6 +79,14 @@ def test_each_family_gives_predicts_label_on_cifar(family, cifar, run):
     assert np.mean(model.classes[run(model, test).argmax(axis=1)] == model.predict(test)) >= 0.99
 
 
+def test_a_large_jpeg_decoded_as_the_manual_shows_gives_predicts_probabilities(images, run, tmp_path):
+    model = pixelfit.train(images, features="pixels", models="softmax", folds=2).model
+    Image.fromarray(images[0][0]).resize((2000, 1500)).save(path := tmp_path / "photo.jpg")
+    with Image.open(path) as photo:
+        photo.draft(None, (448, 448))
+        np.testing.assert_allclose(run(model, [np.asarray(photo)]), model.predict_proba([path]), atol=1e-5)
+
+
 def test_a_grey_model_of_floats_takes_a_colour_photo(images, run):
     X, y = images
     model = pixelfit.train((X[..., 0] / 255, y), features="pixels", models="softmax", folds=2).model
