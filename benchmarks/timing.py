@@ -85,6 +85,8 @@ def best_of(contender: Contender, hopeless: float = float("inf"), repeats: int =
             ours.send("run")
             seconds, megabytes, answer = receive()
             times.append(seconds)
+        ours.send(None)
+        process.join(10)  # time to close any workers of its own
         return min(times), megabytes, answer
     except EOFError:
         raise UnfinishedError("crashed") from None

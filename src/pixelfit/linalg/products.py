@@ -14,7 +14,7 @@ IN_PLACE_CORES = ("SkylakeX", "Cooperlake", "SapphireRapids")
 IN_PLACE_PRODUCTS = 1_000_000
 IN_PLACE_ROWS = 24  # with more, packing pays for itself
 STRIP = 64  # columns: four vector registers of float32
-THIN_ROWS = 64  # below this the product is up to twice as fast with the thin factor on the right
+THIN_ROWS = 64  # with fewer, a transposed large factor is up to twice as fast on the left
 
 
 def thin_product(thin: Array, large: Array) -> Array:
@@ -28,7 +28,9 @@ def thin_product(thin: Array, large: Array) -> Array:
         for part in others:
             product += _by_strips(thin[:, part], large[part])
         return product
-    return thin @ large if depth < STRIP else np.ascontiguousarray((large.T @ thin.T).T)
+    if depth < STRIP or large.flags.c_contiguous:
+        return thin @ large
+    return np.ascontiguousarray((large.T @ thin.T).T)
 
 
 def _by_strips(thin: Numbers, large: Numbers) -> Numbers:

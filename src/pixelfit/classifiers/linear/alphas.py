@@ -21,7 +21,8 @@ def scale_alpha_of(task: Task, rows: Indices) -> float:
     if task.sample_weight is None:
         return scale_alpha(moments(task.X, rows)[1], len(rows))
     weights = task.sample_weight[rows]
-    return scale_alpha(moments(task.X, rows, weights)[1], float(max(weights.sum(), np.count_nonzero(weights))))
+    count = float(max(weights.sum(), np.count_nonzero(weights)))
+    return scale_alpha(moments(task.X, rows, weights)[1], count)
 
 
 def default_grid(

@@ -25,6 +25,7 @@ class Preconditioner:
 
     axes: Array  # (D, K)
     penalties: Array  # (K,), each axis's squared length
+    back: Array  # (K, D), `axes` or `basis` transposed: in its own memory, it multiplies three times as fast
     scale: Array = None  # (D,); this and the rest are None where K = D
     basis: Array = None  # (D, K), orthonormal, of the same span as `axes` once columns are scaled
     mix: Array = None  # (K, K), from `basis` to `axes`
@@ -42,13 +43,13 @@ class Preconditioner:
 
         stiffness = curvatures[:, None] + alpha * self.penalties
         if self.basis is None:
-            return times(times(gradients, self.axes) / stiffness, self.axes.T)
+            return times(times(gradients, self.axes) / stiffness, self.back)
         scaled = gradients / self.scale
         along = times(scaled, self.basis)
-        rest = scaled - times(along, self.basis.T)
+        rest = scaled - times(along, self.back)
         rest /= curvatures[:, None] * self.leftover + alpha / self.scale**2
         along = times(times(along, self.mix) / stiffness, self.mix.T) - times(rest, self.basis)
-        return (rest + times(along, self.basis.T)) / self.scale
+        return (rest + times(along, self.back)) / self.scale
 
 
 def build_preconditioner(
@@ -80,7 +81,7 @@ def build_preconditioner(
         penalties, rotation = np.linalg.eigh(axes.T @ axes)
         axes, mix, penalties = axes @ rotation, mix @ rotation, np.maximum(penalties, 0)
     if complete:
-        return Preconditioner(axes, penalties), faint
+        return Preconditioner(np.ascontiguousarray(axes), penalties, axes.T.copy()), faint
     outside = max(1 - spread.sum() / (spectrum.total or 1.0), 100 * FLOAT32_FLOOR)
     share = outside * width / (width - len(spread))
-    return Preconditioner(None, penalties, scale, basis, mix, share * ordinary), faint
+    return Preconditioner(None, penalties, basis.T.copy(), scale, basis, mix, share * ordinary), faint

@@ -1,0 +1,83 @@
+"""A million rows mapped from disk beside a tenth of them, and two Dask workers beside one."""
+
+import os
+import tempfile
+import threading
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from inputs import real_data
+from timing import best_of, megabytes
+
+SIZES, COLUMNS, CLASSES, QUERIES = (100_000, 1_000_000), 384, 100, 10_000
+PHOTOS = 600
+
+
+def draw(count, seed):
+    """Overlapping Gaussian classes, with a spectrum that falls as embeddings' does."""
+    fixed, random = np.random.default_rng(0), np.random.default_rng(seed)
+    centres = 0.17 * fixed.standard_normal((CLASSES, COLUMNS))
+    mixing = (
+        np.linalg.qr(fixed.standard_normal((COLUMNS, COLUMNS)))[0]
+        * np.arange(1, COLUMNS + 1)[:, None] ** -0.5
+    )
+    y = random.integers(0, CLASSES, count)
+    return ((random.standard_normal((count, COLUMNS)) + centres[y]) @ mixing).astype(np.float32), y
+
+
+def write_rows(folder):
+    X = np.lib.format.open_memmap(folder / "features.npy", "w+", np.float32, (SIZES[-1], COLUMNS))
+    y = np.empty(len(X), int)
+    for start in range(0, len(X), QUERIES):
+        X[start : start + QUERIES], y[start : start + QUERIES] = draw(QUERIES, 2 + start)
+    X.flush()
+    np.save(folder / "labels.npy", y)
+
+
+def on_disk(folder, name, count):
+    """Its answer is the accuracy, and the most memory held beyond the file."""
+    import pixelfit
+
+    X, y = np.load(folder / "features.npy", mmap_mode="r")[:count], np.load(folder / "labels.npy")[:count]
+    (queries, truth), held = draw(QUERIES, 1), []
+    getattr(pixelfit, name)().fit(X[:5000], y[:5000]).predict(queries[:500])
+
+    def watch():
+        while True:
+            held.append(megabytes("RssAnon"))
+            time.sleep(0.01)
+
+    threading.Thread(target=watch, daemon=True).start()
+    return lambda: (np.mean(getattr(pixelfit, name)().fit(X, y).predict(queries) == truth), max(held))
+
+
+def beyond_memory():
+    """(estimator, seconds for each size, megabytes beyond the file, accuracy), the last two at the larger."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_rows(Path(folder))
+        for name in ("KNNClassifier", "SoftmaxClassifier", "NetClassifier"):
+            small, large = (best_of(partial(on_disk, Path(folder), name, n), repeats=2) for n in SIZES)
+            yield name, small[0], large[0], large[2][1], large[2][0]
+
+
+def embedding_seconds(workers):
+    """From JPEG files to DINOv2 features on single-threaded workers that have already loaded the network."""
+    from distributed import Client, LocalCluster
+
+    import pixelfit
+    from pixelfit.data.dataset import Dataset, Part
+
+    paths = sorted(real_data().glob("beans/train/*/*"))
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["PIXELFIT_CACHE"] = cache
+        cluster = LocalCluster(
+            n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        )
+        with cluster, Client(cluster) as client:
+            for batch in paths[-100:], paths[:PHOTOS]:
+                start = time.perf_counter()
+                photos = Dataset(Part(list(map(str, batch)), batch))
+                pixelfit.embed(photos, features="dinov2-small", executor=client, progress=False)
+            return time.perf_counter() - start
