@@ -10,6 +10,10 @@ from pixelfit.classifiers.task import Split, Task
 from pixelfit.linalg.rows import moments
 from pixelfit.runtime.arrays import Indices, Numbers
 
+# Weak penalties take the most passes, and mostly help few rows of good features. Up to this many rows × columns
+# × classes, trying two more costs about a second.
+SMALL_TASK = 1 << 25
+
 
 def scale_alpha(variances: Numbers, count: float) -> float:
     """The total variance over 10·N: as a prior, it expects scores to have a variance of 10."""
@@ -30,4 +34,5 @@ def default_grid(
 ) -> list[LinearSettings]:
     """Alphas from strong to weak, chosen without looking at the labels."""
     centre = scale_alpha(moments(task.X)[1], len(task.X)) * (10 if loss == "svm" else 1)
-    return [LinearSettings(loss, centre * 4.0**power) for power in range(4, -2, -1)]
+    weakest = -3 if loss == "softmax" and task.X.size * task.n_classes <= SMALL_TASK else -1
+    return [LinearSettings(loss, centre * 4.0**power) for power in range(4, weakest - 1, -1)]
