@@ -1,4 +1,4 @@
-"""Runs `pixelfit train ...`, then prints the seconds spent on everything that makes its answer one to trust."""
+"""Runs `pixelfit train ...`, then prints the seconds spent on all that makes its answer one to trust."""
 
 import time
 

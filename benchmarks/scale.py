@@ -62,22 +62,30 @@ def beyond_memory():
             yield name, small[0], large[0], large[2][1], large[2][0]
 
 
-def embedding_seconds(workers):
+def on_workers(count, cache):
     """From JPEG files to DINOv2 features on single-threaded workers that have already loaded the network."""
     from distributed import Client, LocalCluster
 
     import pixelfit
     from pixelfit.data.dataset import Dataset, Part
 
-    paths = sorted(real_data().glob("beans/train/*/*"))
+    os.environ["PIXELFIT_CACHE"] = cache
+    cluster = LocalCluster(n_workers=count, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    client, paths = Client(cluster), sorted(real_data().glob("beans/train/*/*"))
+
+    def embed(batch):
+        photos = Dataset(Part(list(map(str, batch)), batch))
+        pixelfit.embed(photos, features="dinov2-small", executor=client, progress=False)
+
+    def close():
+        client.close()
+        cluster.close()
+
+    embed(paths[-100:])
+    return lambda: embed(paths[:PHOTOS]) or close
+
+
+def embedding_seconds(workers):
+    """In a process of its own, since Dask limits the threads of every process started after its workers."""
     with tempfile.TemporaryDirectory() as cache:
-        os.environ["PIXELFIT_CACHE"] = cache
-        cluster = LocalCluster(
-            n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-        )
-        with cluster, Client(cluster) as client:
-            for batch in paths[-100:], paths[:PHOTOS]:
-                start = time.perf_counter()
-                photos = Dataset(Part(list(map(str, batch)), batch))
-                pixelfit.embed(photos, features="dinov2-small", executor=client, progress=False)
-            return time.perf_counter() - start
+        return best_of(partial(on_workers, workers, cache), repeats=1)[0]

@@ -122,11 +122,8 @@ def sweep(words=()):
         if all(word in f"{name} {family}" for word in words):
             ours()  # compiles
             (seconds, accuracy), (their_seconds, their_accuracy) = timed(ours), timed(theirs)
-            print(
-                f"{name:34} {family:8} {seconds:8.4f} s {their_seconds:8.4f} s {their_seconds / seconds:6.1f}×",
-                f"{accuracy:.1%} {their_accuracy:.1%}",
-                file=sys.stderr,
-            )
+            times = f"{seconds:8.4f} s {their_seconds:8.4f} s {their_seconds / seconds:6.1f}×"
+            print(f"{name:34} {family:8} {times} {accuracy:.1%} {their_accuracy:.1%}", file=sys.stderr)
             yield name, family, seconds, their_seconds, accuracy, their_accuracy
 
 

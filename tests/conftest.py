@@ -10,6 +10,9 @@ import pytest
 from hypothesis import settings
 from PIL import Image
 
+from pixelfit import InputError
+from pixelfit.features import hub
+
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["SCIPY_ARRAY_API"] = "1"  # without it, one of scikit-learn's estimator checks skips
 
@@ -45,6 +48,15 @@ def cifar(cifar_folder):
     """x_train (50000, 32, 32, 3), y_train, x_test (1000, 32, 32, 3) and y_test."""
     with np.load(cifar_folder / "cifar10.npz") as arrays:
         return dict(arrays)
+
+
+@pytest.fixture(scope="session")
+def pinned_weights():
+    """The folder that holds the real weights, fetched if need be."""
+    try:
+        return hub.fetch_weights().parent
+    except InputError as error:
+        pytest.skip(f"dinov2-small is not available: {error}")
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from pixelfit import KNNClassifier, SearchCV, SoftmaxClassifier, SVMClassifier, use_threads
+from pixelfit import KNNClassifier, SearchCV, SoftmaxClassifier, SVMClassifier, probe, use_threads
 
 
 @pytest.fixture(scope="module")
@@ -14,6 +14,16 @@ def mapped(tmp_path_factory, blobs):
     file = tmp_path_factory.mktemp("mapped") / "features.npy"
     np.save(file, X)
     return np.load(file, mmap_mode="r"), y
+
+
+def traced(work):
+    """The answer, and the most bytes held on the way."""
+    tracemalloc.start()
+    try:
+        with use_threads(2):
+            return work(), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 @pytest.mark.parametrize(
@@ -29,10 +39,13 @@ def mapped(tmp_path_factory, blobs):
 def test_the_file_is_never_copied_whole(estimator, mapped):
     X, y = mapped
     expected = estimator.fit(np.array(X), y).predict(X[:300])
-    tracemalloc.start()
-    with use_threads(2):
-        found = estimator.fit(X, y).predict(X[:300])
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    found, peak = traced(lambda: estimator.fit(X, y).predict(X[:300]))
     np.testing.assert_array_equal(found, expected)
     assert peak < X.nbytes / 2
+
+
+def test_a_probe_that_must_split_the_file_keeps_both_parts_on_disk(mapped):
+    expected = probe((np.array(mapped[0]), mapped[1]), protocol="clip-logreg", progress=False)
+    found, peak = traced(lambda: probe(mapped, protocol="clip-logreg", progress=False))
+    assert found == expected
+    assert peak < mapped[0].nbytes / 2

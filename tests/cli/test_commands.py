@@ -1,10 +1,10 @@
 import csv
 import io
 import json
-import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -38,7 +38,7 @@ def test_evaluate_repeats_the_test_accuracy_that_train_printed(command, tmp_path
 def test_predict_writes_the_promised_columns_in_both_formats(command, trained, tmp_path):
     rows = table(command("predict", "out", "photos", cwd=trained).stdout)
     assert list(rows[0]) == ["item", "label", "confidence", "unfamiliar"]
-    assert [row["label"] for row in rows] == [row["item"].split(os.sep)[1] for row in rows]
+    assert [row["label"] for row in rows] == [Path(row["item"]).parent.name for row in rows]
     assert {row["unfamiliar"] for row in rows} <= {"true", "false"}
     command("predict", "out", "photos", "--top", 2, "-o", tmp_path / "p.jsonl", cwd=trained)
     records = [json.loads(line) for line in (tmp_path / "p.jsonl").read_text().splitlines()]

@@ -10,8 +10,7 @@ from PIL import Image
 from safetensors.numpy import save_file
 
 from pixelfit.data.dataset import Part
-from pixelfit.features import FeatureOptions, backbone, choose_extractors, extract, hub
-from pixelfit.runtime.errors import InputError
+from pixelfit.features import FeatureOptions, backbone, choose_extractors, extract
 
 
 @pytest.fixture(autouse=True)
@@ -145,12 +144,3 @@ def tiny_encoder(tmp_path):
         return folder / "net.onnx", w
 
     return make
-
-
-@pytest.fixture(scope="session")
-def pinned_weights():
-    """The folder that holds the real weights, fetched if need be."""
-    try:
-        return hub.fetch_weights().parent
-    except InputError as error:
-        pytest.skip(f"dinov2-small is not available: {error}")

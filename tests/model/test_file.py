@@ -40,6 +40,15 @@ def test_a_model_of_format_version_1_opens_and_predicts_the_same(kind):
     np.testing.assert_allclose(answers.probabilities, expected["probabilities"], atol=1e-4)
 
 
+def test_a_dinov2_model_of_format_version_1_opens_and_predicts_the_same(pinned_weights):
+    expected = json.loads((RELEASED / "backbone/expected.json").read_text())
+    model, photos = pixelfit.load(RELEASED / "backbone"), RELEASED / "photos"
+    rows = model.rows(pixelfit.read_dataset(photos).train).inputs
+    np.testing.assert_allclose(model.classifier.scores(rows), expected["scores"], atol=1e-3)
+    np.testing.assert_allclose(model.predict_proba(photos), expected["probabilities"], atol=1e-3)
+    assert model.predict(photos).tolist() == expected["labels"]
+
+
 def test_an_embed_folder_of_format_version_1_opens_whole():
     stored = pixelfit.read_dataset(RELEASED / "embedded").train
     fresh = pixelfit.embed(RELEASED / "photos", features="hog", progress=False).train

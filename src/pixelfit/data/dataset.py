@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from pixelfit.data.lazy import Lazy
+from pixelfit.linalg.rows import gather
 from pixelfit.runtime.arrays import Indices, Numbers
 
 # An image that `decode` has yet to see: a file, the contents of one, or (H, W) or (H, W, 3) samples.
@@ -40,15 +41,16 @@ class Part:
         return len(self.items)
 
     def take(self, rows: Indices) -> "Part":
-        """The items at `rows`. A run of consecutive rows is a view, so a mapped file stays mapped."""
+        """The items at `rows`. A run of consecutive rows is a view, and a large mapped file stays on disk."""
         consecutive = len(rows) > 0 and bool((np.diff(rows) == 1).all())
         index = slice(int(rows[0]), int(rows[-1]) + 1) if consecutive else np.asarray(rows)
 
         def pick(values: Any) -> Any:
             if values is None:
                 return None
-            indexable = consecutive or isinstance(values, np.ndarray | Lazy)
-            return values[index] if indexable else [values[i] for i in rows]
+            if isinstance(values, np.ndarray) and not consecutive:
+                return gather(values, np.asarray(rows))
+            return values[index] if consecutive or isinstance(values, Lazy) else [values[i] for i in rows]
 
         per_item = ("items", "inputs", "labels", "groups", "thumbnails", "taken")
         return replace(self, **{name: pick(getattr(self, name)) for name in per_item})

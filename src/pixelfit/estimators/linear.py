@@ -34,7 +34,7 @@ class _LinearClassifier(Classifier):
         return self
 
     def decision_function(self, X: ArrayLike) -> Numbers:
-        """(N, n_classes) scores. With two classes, as in scikit-learn, the second's less the first's: (N,)."""
+        """(N, n_classes) scores. With two classes, as in scikit-learn, (N,): the second less the first."""
         scores = self._scores(X)
         return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from functools import reduce
+from math import prod
 from mmap import mmap
+from tempfile import TemporaryFile
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from pixelfit.runtime.threads import map_threads, stream_threads
 
 BLOCK_VALUES = 1 << 19  # 2 MB of float32: stays in cache between its conversion and its use
 PIECE_VALUES = 1 << 16  # stays in a core's own cache, in float64 too
+GATHERED_BYTES = 1 << 27
 
 
 def blocks(count: int, width: int, values: int = BLOCK_VALUES) -> list[slice]:
@@ -24,7 +27,7 @@ def as_rows(X: Numbers) -> Numbers:
     """Image-shaped `X` flattened to (N, D), once it is known to hold only finite real numbers."""
     if X.dtype.kind not in "biuf":
         raise InputError(f"The data has dtype {X.dtype}. It must hold real numbers.")
-    rows = X if X.ndim == 2 else X.reshape(len(X), np.prod(X.shape[1:], dtype=int))
+    rows = X if X.ndim == 2 else X.reshape(len(X), prod(X.shape[1:]))
     if X.dtype.kind == "f":
         parts = blocks(*rows.shape)
         for part, finite in zip(parts, map_threads(lambda p: np.isfinite(rows[p]).all(), parts), strict=True):
@@ -45,6 +48,18 @@ def take(X: Numbers, rows: Indices | None, part: slice) -> Numbers:
     picked = rows[part]
     consecutive = len(picked) and picked[0] >= 0 and (picked[1:] - picked[:-1] == 1).all()
     return X[picked[0] : picked[-1] + 1] if consecutive else X[picked]
+
+
+def gather(X: Numbers, rows: Indices) -> Numbers:
+    """`X[rows]`. Many rows of a mapped file go to a mapped, temporary file, not into memory."""
+    shape = len(rows), *X.shape[1:]
+    if not is_mapped(X) or prod(shape) * X.itemsize <= GATHERED_BYTES:
+        return X[rows]
+    with TemporaryFile() as file:  # the map outlives it
+        for part in blocks(len(rows), prod(shape[1:])):
+            file.write(X[rows[part]].tobytes())
+        file.flush()
+        return np.memmap(file, X.dtype, "r", shape=shape)
 
 
 def moments(

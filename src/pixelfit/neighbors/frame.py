@@ -22,7 +22,7 @@ CENTRE_ROWS = 64  # a median of this many is within a sixth of a deviation of th
 
 
 class Frame(NamedTuple):
-    """A point is `gain · row − shift`. Any frame gives true bounds; one that fits the rows gives tight ones."""
+    """A point is `gain · row − shift`. Any frame gives true bounds; one that fits the rows, tight ones."""
 
     metric: int
     gain: float  # a power of two

@@ -97,7 +97,7 @@ def _quantise(frame: Frame, points: Numbers) -> tuple[Numbers, Terms]:
 def _round_rows(
     points: Numbers, bits: Numbers, codes: Numbers, scales: Numbers, squares: Numbers, errors: Numbers
 ) -> None:
-    """Fill in each row's code and scale, and the squared lengths of its sketch and of what that leaves out."""
+    """Fill in each row's code and scale, and the squared lengths of its sketch and of its error."""
     for n in range(len(points)):
         largest = np.int32(0)
         for c in range(points.shape[1]):

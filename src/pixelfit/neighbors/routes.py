@@ -33,6 +33,7 @@ REDUCED_QUERIES, REDUCED_ROWS = 2048, 8192  # finding the reduction pays from ab
 
 CHUNK_ROWS = 1 << 16  # one query's bounds stay in the second-level cache
 CHUNK_BYTES = 1 << 25  # of codes, which are copied a few times on their way into a screen
+SESSION_COPIES = 3  # of its weights, that a session of ONNX Runtime holds on to
 
 
 @dataclass(frozen=True)
@@ -78,18 +79,18 @@ def open_route(name: str, rows: Subset, metric: int, device: str, k: int) -> Rou
     if name == "device":
         return Route(partial(device_screen, frame, device), _chunk_rows(width), 4 * width, 1 << 24)
     if name == "float":
-        return _sketched(FloatSketch(frame), 4 * width, CHUNK_ROWS >> 2)  # BLAS wants more queries a tile
+        return _sketched(FloatSketch(frame), 4 * width, most=CHUNK_ROWS >> 2)  # BLAS wants more queries
     if name == "bytes":
-        return _sketched(ByteSketch(frame), width)
+        return _sketched(ByteSketch(frame), width, SESSION_COPIES)
     if name == "projected":
         sketch = fit_projection(frame, rows, NARROW)
-        return None if sketch is None else _sketched(sketch, NARROW)
+        return None if sketch is None else _sketched(sketch, NARROW, SESSION_COPIES)
     count = min(2 * NARROW, width // 3) if name == "grouped" else width
     return _sketched(fit_absolute(frame, rows, count), count)
 
 
-def _sketched(sketch: Sketch, row_bytes: int, most: int = CHUNK_ROWS) -> Route:
-    return Route(partial(BoundScreen, sketch), min(most, _chunk_rows(row_bytes)), row_bytes)
+def _sketched(sketch: Sketch, row_bytes: int, copies: int = 1, most: int = CHUNK_ROWS) -> Route:
+    return Route(partial(BoundScreen, sketch), min(most, _chunk_rows(row_bytes)), copies * row_bytes)
 
 
 def _chunk_rows(row_bytes: int) -> int:

@@ -10,8 +10,8 @@ from pixelfit.classifiers.task import Split, Task
 from pixelfit.linalg.rows import moments
 from pixelfit.runtime.arrays import Indices, Numbers
 
-# Weak penalties take the most passes, and mostly help few rows of good features. Up to this many rows × columns
-# × classes, trying two more costs about a second.
+# Weak penalties take the most passes, and mostly help few rows of good features. Up to this many rows ×
+# columns × classes, trying two more costs about a second.
 SMALL_TASK = 1 << 25
 
 
@@ -21,7 +21,7 @@ def scale_alpha(variances: Numbers, count: float) -> float:
 
 
 def scale_alpha_of(task: Task, rows: Indices) -> float:
-    """`alpha="scale"` for `rows`. A weight counts as that many rows, but weights below 1 still count as one."""
+    """`alpha="scale"` for `rows`. A weight counts as that many rows, but one below 1 still counts as one."""
     if task.sample_weight is None:
         return scale_alpha(moments(task.X, rows)[1], len(rows))
     weights = task.sample_weight[rows]

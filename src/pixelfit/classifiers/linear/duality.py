@@ -29,7 +29,7 @@ def balancing_factors(flows: Numbers) -> Numbers:
 def dual_value(
     problem: Problem, alpha: float, x: Array, multipliers: Array, flows: Numbers
 ) -> Pausing[float]:
-    """The bound that the (N, C) `multipliers` give once balanced. It costs a pass; `x` only lends its shape."""
+    """The bound that the (N, C) `multipliers` give once balanced. It costs a pass; `x` lends its shape."""
     factors = balancing_factors(flows)
     by_class = problem.tiles.array(factors)
 

@@ -89,7 +89,7 @@ def cut_tiles(
 
 
 def run_together(tiles: Tiles, solvers: Sequence[Pausing[None]]) -> Iterator[Any]:
-    """Run `solvers` to their ends, answering all their queries in one pass. Yields all else that they yield."""
+    """Run `solvers` to their ends, answering their queries in shared passes. Yields their results."""
 
     def resume(solver: Pausing[None], reply: list[Array] | None) -> Query | None:
         try:

@@ -1,6 +1,6 @@
 """The multiclass SVM to a proven distance from its optimum, by the method of multipliers.
 
-The hinge's corner is rounded over a width, so that L-BFGS applies. The slopes at that optimum are multipliers,
+The hinge's corner is rounded over a width, so that L-BFGS applies. That optimum's slopes are multipliers,
 one for each row and wrong class. The next round shifts each corner so that its multiplier is the slope where
 the true corner is, which undoes the rounding. The multipliers also bound the optimum, and so end the search.
 """
