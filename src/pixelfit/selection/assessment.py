@@ -60,9 +60,12 @@ class Assessment:
 
     @property
     def suspects(self) -> Indices:
-        """The mistakes that may be the label's rather than the model's, the most doubtful first."""
-        rows = self.mistakes
-        return rows[np.isfinite(self.doubt[rows])]
+        """The mistakes that may be the label's, by how much likelier the predicted class is than the label.
+
+        Calibrated confidence would rank them worse: it levels off, and ignores how unlikely the label is.
+        """
+        rows = self.mistakes[np.isfinite(self.doubt[self.mistakes])]
+        return rows[np.argsort(-self.doubt[rows], kind="stable")]
 
 
 def assess(
