@@ -21,8 +21,11 @@ _CPU = ["CPUExecutionProvider"]
 def open_session(graph: bytes | Path, device: str = "cpu", threads: int = 1) -> Any:
     """A session whose int8 products are exact on every CPU. Several threads may run it at once."""
     options = _options(threads)
-    if int8_saturates():  # the cure halves the speed of int8 on CPUs that do not need it
-        options.add_session_config_entry("session.x64quantprecision", "1")
+    if int8_saturates():  # either cure halves the speed of int8 on CPUs that do not need it
+        if isinstance(graph, bytes):
+            graph = _unsigned(graph)
+        else:  # a file of any size, but before ONNX Runtime 1.30 this needs each zero point spelled out
+            options.add_session_config_entry("session.x64quantprecision", "1")
     if not device.startswith("cuda"):
         return onnxruntime.InferenceSession(graph, options, providers=_CPU)
     cuda = "CUDAExecutionProvider"
@@ -54,6 +57,16 @@ def int8_saturates() -> bool:
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=7)
     session = onnxruntime.InferenceSession(model.SerializeToString(), _options(1), providers=_CPU)
     return not np.array_equal(session.run(None, {"a": a})[0], a.astype(np.int32) @ b)
+
+
+def _unsigned(graph: bytes) -> bytes:
+    from onnx import load_model_from_string
+
+    from pixelfit.runtime.unsigned import make_unsigned
+
+    model = load_model_from_string(graph)
+    make_unsigned(model)
+    return bytes(model.SerializeToString())
 
 
 def _options(threads: int) -> Any:
