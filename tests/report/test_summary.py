@@ -53,7 +53,7 @@ def test_says_plainly_when_the_baseline_is_not_beaten(build, parse, metric, figu
 def test_a_clean_run_is_only_told_to_use_its_model(build, parse):
     page = parse(build.report(build.scored(Y, Y)))
     (step,) = page["next"].iter("li")
-    assert page.text(step).endswith("pixelfit predict MODEL photos/ --sort-into sorted/")
+    assert page.text(step).endswith("pixelfit predict MODEL new/ --sort-into sorted/")
 
 
 def test_advises_the_lowest_cut_off_that_is_good_enough(build, parse):

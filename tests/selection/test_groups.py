@@ -29,6 +29,20 @@ def test_a_subfolder_is_one_group_across_classes():
     assert group_items(part(items, labels=labels), "folder").groups.tolist() == [0, 0, 1, 2, 3]
 
 
+@pytest.mark.parametrize(
+    ("folders", "labels"),
+    [
+        (["ill/ann/x", "well/ann", "ill/bob", "well/bob"], ["well", "well", "ill", "well"]),  # corrected
+        (["male\u0301/ann/x", "b /ann/y", "male\u0301/bob", "b /bob"], ["mal\u00e9", "b", "mal\u00e9", "b"]),
+        (["ill/ann", "well/ann", "ill/bob", "well/bob"], ["0", "1", "0", "1"]),
+        (["0/1", "1/1", "0/0", "1/0"], ["0", "1", "0", "1"]),
+    ],
+)
+def test_a_subfolder_stays_one_group_however_the_labels_are_spelled(folders, labels):
+    items = [f"ill/{folder}/photo.jpg" for folder in folders]
+    assert group_items(part(items, labels=np.array(labels)), "folder").groups.tolist() == [0, 0, 1, 1]
+
+
 def test_grouping_by_folder_needs_subfolders():
     with pytest.raises(InputError, match="subfolders"):
         group_items(part(["p/a/0.jpg", "p/b/1.jpg"], labels=np.array(["a", "b"])), "folder")

@@ -56,3 +56,11 @@ def test_links_do_not_lead_a_copy_outside(tmp_path):
     (tmp_path / "out/b").unlink()
     sort_into(found, tmp_path / "out")
     assert contents(tmp_path / "elsewhere") == {}
+
+
+def test_a_photo_that_a_person_has_moved_is_not_sorted_again(tmp_path):
+    found = predictions(tmp_path, ["a", "b"], [[0.9, 0.1]])
+    sort_into(found, tmp_path / "out")
+    (tmp_path / "out/a").rename(tmp_path / "out/b")
+    assert sort_into(found, tmp_path / "out") == sort_into(found, tmp_path / "out", 0.95) == {"b": 1}
+    assert contents(tmp_path / "out") == {"b/photo.jpg": "0"}

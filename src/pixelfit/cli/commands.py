@@ -61,7 +61,12 @@ def train(
             help="What to choose by. auto is balanced where one class is over ten times another.",
         ),
     ] = "auto",
-    group_by: Annotated[str | None, Option(metavar="folder", help="Keep each subfolder in one fold.")] = None,
+    group_by: Annotated[
+        str | None,
+        Option(
+            metavar="folder|copies", help="Keep each subfolder in one fold too; or copies, but not bursts."
+        ),
+    ] = None,
     label_column: o.LabelColumn = None,
     precision: o.Precision = None,
     crop: o.Crop = None,
@@ -125,6 +130,7 @@ def predict(
     """Label new images or rows."""
     from pixelfit.cli.records import choose_format, prediction_records, write_records
     from pixelfit.cli.remarks import remark, remark_skipped
+    from pixelfit.data.folders import REVIEW
     from pixelfit.workflow import sorting
 
     format = choose_format(format, output)
@@ -137,11 +143,13 @@ def predict(
     with pixelfit.use_threads(threads), connect(scheduler) as executor:
         loaded = pixelfit.load(model, weights=weights, device=device)
         predictions = loaded.classify(inputs, label_column=label_column, executor=executor, progress=True)
+    if output is not None:  # only now are the files inside the folders known
+        check_output_file(output, [*(predictions.paths or ()), *(Path(s.item) for s in predictions.skipped)])
     remark_skipped(predictions.skipped)
     if sort_into is not None:
         least = sorting.MIN_CONFIDENCE if min_confidence is None else min_confidence
         counts = sorting.sort_into(predictions, sort_into, least)
-        remark(f"Sorted {counts.total():,} into {sort_into}, {counts[sorting.REVIEW]:,} of them for review.")
+        remark(f"Sorted {counts.total():,} into {sort_into}, {counts[REVIEW]:,} of them for review.")
     write_records(prediction_records(predictions, top), format, output)
 
 

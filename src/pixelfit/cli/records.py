@@ -12,7 +12,7 @@ import numpy as np
 
 from pixelfit.model import Predictions
 from pixelfit.model.labels import label_names
-from pixelfit.runtime.errors import check_choice
+from pixelfit.runtime.errors import InputError, check_choice
 from pixelfit.runtime.files import write_together
 from pixelfit.runtime.text import printable, quote_cell
 
@@ -21,7 +21,10 @@ Record: TypeAlias = dict[str, Any]
 
 def choose_format(format: str | None, output: Path | None) -> str:
     """The format asked for, or the one that the file's name implies."""
-    format = format or ("jsonl" if output is not None and output.suffix == ".jsonl" else "csv")
+    suffix = "" if output is None else output.suffix.lower()
+    if format is None and suffix in (".json", ".tsv", ".xls", ".xlsx"):
+        raise InputError(f"predict does not write {suffix} files. End the name in .csv or .jsonl.")
+    format = format or ("jsonl" if suffix == ".jsonl" else "csv")
     check_choice("--format", format, ["csv", "jsonl"])
     return format
 

@@ -18,7 +18,8 @@ IMAGE_NAMES = frozenset(
 )
 ROW_NAMES = frozenset({"", "index", "idx", "row", "rowid", "unnamed0"})
 ID_NAMES = ROW_NAMES | {"id", "sampleid", "name"}
-GROUP_NAMES = frozenset({"group", "groups"})
+_GROUP_NAMES = frozenset({"group", "groups", "groupid"})
+_PERSON_NAMES = frozenset({"patient", "patientid", "subjectid"})
 SPLIT_NAMES = frozenset({"split", "part", "set", "subset"})
 _REMARK_NAMES = frozenset({"note", "notes", "remark", "remarks", "comment", "comments"})
 KNOWN_NAMES = LABEL_NAMES | IMAGE_NAMES | ID_NAMES
@@ -33,6 +34,11 @@ def plain(name: str) -> str:
 def named(columns: Sequence[str], names: Collection[str]) -> list[int]:
     """The positions of the columns that have one of these plain `names`."""
     return [index for index, column in enumerate(columns) if plain(column) in names]
+
+
+def group_column(columns: Sequence[str]) -> int | None:
+    """The column whose equal values keep rows in one fold."""
+    return next(iter(named(columns, _GROUP_NAMES) or named(columns, _PERSON_NAMES)), None)
 
 
 def is_predictions(columns: Sequence[str]) -> bool:

@@ -5,21 +5,26 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from pixelfit.data.dataset import Dataset, Part, Skipped
+from pixelfit.data.dataset import Dataset, Part, Request, Skipped
 from pixelfit.data.labels import text_labels
 from pixelfit.data.splits import ROLES, assemble, role_of
 from pixelfit.data.walk import Listing, Place
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import counted, listed
 
+REVIEW = "_review"  # where sorting puts the photos that it could not label
 
-def read_image_folder(root: Path, listing: Listing) -> Dataset:
+
+def read_image_folder(root: Path, listing: Listing, request: Request) -> Dataset:
     """Each image is labelled by the outermost folder that is not a split. Loose images are unlabelled."""
     folders: dict[str, list[Place]] = defaultdict(list)
     for place in listing.images:
         folders[place[0] if len(place) > 1 else ""].append(place)
     classes = {name: _classes(name, places) for name, places in folders.items() if name}
     roles = _splits(root, {name: set(labels) - {""} for name, labels in classes.items()})
+
+    if request.predicting and len(roles) < 2:  # with no other part to prefer it to, nothing is left out
+        roles = {}
 
     places: dict[str, list[Place]] = defaultdict(list)
     labels: dict[str, list[str]] = defaultdict(list)
@@ -39,6 +44,11 @@ def read_image_folder(root: Path, listing: Listing) -> Dataset:
         role = roles.get(place[0]) or min(places, key=ROLES.index)
         skipped[role].append(Skipped(str(root.joinpath(*place)), reason))
     return assemble({role: _part(root, places[role], labels[role], skipped[role]) for role in places})
+
+
+def class_name(folder: str) -> str:
+    """The label that a folder gives, as a label file would spell it, so that the two can be merged."""
+    return "" if folder == REVIEW else unicodedata.normalize("NFC", folder.strip() or folder)
 
 
 def _classes(folder: str, places: Sequence[Place]) -> list[str]:
@@ -68,7 +78,6 @@ def _splits(root: Path, subfolders: dict[str, set[str]]) -> dict[str, str]:
 
 def _part(root: Path, places: Sequence[Place], labels: Sequence[str], skipped: Sequence[Skipped]) -> Part:
     paths = [root.joinpath(*place) for place in places]
-    # As a label file would spell them, so that the two can be merged.
-    names = {label: unicodedata.normalize("NFC", label.strip() or label) for label in set(labels)}
+    names = {label: class_name(label) for label in set(labels)}
     classes = text_labels([names[label] for label in labels])
     return Part([str(path) for path in paths], paths, classes, skipped=tuple(skipped))

@@ -87,7 +87,7 @@ def _read_folder(folder: Path, request: Request) -> Dataset:
     ]
     if tables and not request.predicting:
         note(f"Labels come from the subfolders of {folder}. To use {listed(tables)}, name that file.")
-    return read_image_folder(folder, listing)
+    return read_image_folder(folder, listing, request)
 
 
 def _is_mostly_images(listing: Listing) -> bool:

@@ -22,6 +22,7 @@ from pixelfit.data.numeric_tables import numeric_columns, read_numeric_table
 from pixelfit.data.splits import split_rows
 from pixelfit.data.tables import Row, Table, open_table, role_in, text_of
 from pixelfit.runtime.errors import InputError
+from pixelfit.runtime.progress import note
 from pixelfit.runtime.text import listed
 
 _MANY_COLUMNS = 16  # this many numbers beside a name are its features, not a box or a size
@@ -107,6 +108,11 @@ def _read_label_file(table: Table, column: int, found: dict[str, Path], request:
     group, split = table.group_column(), table.split_column()
     spare = _spare(table, column) or [c for c in named(table.columns, {"name"}) if c != column]
     label = label_column(table.columns, request, spare)
+    unused = [table.columns[other] for other in spare if other != label]
+    if unused and group is None and not (request.predicting or is_predictions(table.columns)):
+        note(
+            f"Not using {headings(unused)}. To keep a site or a camera in one fold, head its column 'group'."
+        )
 
     def text(row: Row, column: int | None) -> str:
         return "" if column is None else text_of(row.cells[column])

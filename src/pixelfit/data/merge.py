@@ -60,7 +60,13 @@ def matched(parts: Sequence[Part]) -> list[Part]:
         if _kind(part) != _kind(parts[0]):
             raise InputError(
                 f"One source or part holds {_kind(parts[0])} and another holds {_kind(part)}. "
-                "Only data of one kind can be used together."
+                "Only data of one kind can be used together. To correct an embed folder, edit its items.csv."
+            )
+        ours, theirs = parts[0].extractor or {}, part.extractor or {}
+        if key := next((key for key in ours | theirs if ours.get(key) != theirs.get(key)), None):
+            raise InputError(
+                f"One source's vectors were made with {key} {ours.get(key)}, and another's with {key} "
+                f"{theirs.get(key)}. Embed both with the same options."
             )
     if len({part.labels.dtype.kind for part in parts if part.labels is not None}) > 1:
         # 1 and 1.0 are one class.
@@ -140,7 +146,7 @@ def _kind(part: Part) -> str:
     if inputs.ndim > 2:
         values = "float" if inputs.dtype.kind == "f" else "integer"
         return f"{values} arrays of {'×'.join(map(str, inputs.shape[1:]))} images"
-    made_by = f" made by {sorted(part.extractor.items())}" if part.extractor else ""
+    made_by = f" made by {part.extractor.get('name')}" if part.extractor else ""
     return f"vectors of {inputs.shape[1]:,} values{made_by}"
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pixelfit.data.columns import GROUP_NAMES, ID_NAMES, IMAGE_NAMES, headings, label_column, named
+from pixelfit.data.columns import ID_NAMES, IMAGE_NAMES, group_column, headings, label_column, named
 from pixelfit.data.dataset import Dataset, Part, Request, Skipped
 from pixelfit.data.labels import array_labels, named_labels
 from pixelfit.data.lazy import RowNumbers, Spool, SpooledImages
@@ -57,7 +57,7 @@ def _read_shard(path: Path, spool: Spool, request: Request) -> Part:
     with parsing("Parquet"), parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
         schema, names = file.schema_arrow, file.schema_arrow.names
         image, classes = _image_column(schema), _class_names(schema)
-        group = next(iter(named(names, GROUP_NAMES)), None)
+        group = group_column(names)
         spare = [
             column
             for column, field in enumerate(schema)

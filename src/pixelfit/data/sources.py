@@ -12,7 +12,8 @@ from pixelfit.data.formats import read_path
 from pixelfit.data.merge import concatenate, matched, merge
 from pixelfit.data.splits import assemble
 from pixelfit.runtime.errors import InputError
-from pixelfit.runtime.progress import show_progress
+from pixelfit.runtime.progress import note, show_progress
+from pixelfit.runtime.text import counted
 
 # A path, an array, a data frame, an (X, y) tuple, a Dataset, or a list of these.
 Source: TypeAlias = Any
@@ -40,7 +41,10 @@ def read_inputs(inputs: Source, *, label_column: str | None = None) -> Part:
         inputs = [inputs]
     if not isinstance(inputs, list | tuple) or _is_labelled(inputs):
         dataset = _read(inputs, request)
-        return dataset.train if dataset.test is None else dataset.test
+        if dataset.test is None:
+            return dataset.train
+        note(f"Taking the test part alone, {counted(len(dataset.test), 'item')}. Name any others directly.")
+        return dataset.test
     if any(
         _is_path(one) or isinstance(one, Dataset | Part) or getattr(one, "ndim", 0) == 4 for one in inputs
     ):

@@ -11,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from pixelfit.data.columns import GROUP_NAMES, IMAGE_NAMES, LABEL_NAMES, SPLIT_NAMES, named, plain
+from pixelfit.data.columns import IMAGE_NAMES, LABEL_NAMES, SPLIT_NAMES, group_column, named, plain
 from pixelfit.data.containers import has_image_suffix
 from pixelfit.data.dataset import Request
 from pixelfit.data.splits import role_of
@@ -70,7 +70,7 @@ class Table:
 
     def group_column(self) -> int | None:
         """The column whose values keep rows in one fold."""
-        return next(iter(named(self.columns, GROUP_NAMES)), None)
+        return group_column(self.columns)
 
     def split_column(self) -> int | None:
         """The column that says which rows train and which are held out."""

@@ -132,6 +132,9 @@ def _from_sources(
             skipped += [Skipped(part.items[span.start + row], why) for row, why in failures.items()]
             advance(span.stop - span.start)
 
+    if count and not kept:
+        reasons = "; ".join(f"{item}: {why}" for item, why in skipped[len(part.skipped) :][:3])
+        raise InputError(f"Cannot read {f'any of the {count:,} images. ' * (count > 1)}{reasons}.")
     read = part if len(kept) == count else part.take(np.array(kept, np.intp))
     read = replace(read, skipped=tuple(skipped), thumbnails=small[: len(kept)], taken=taken[: len(kept)])
     return [

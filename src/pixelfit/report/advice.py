@@ -120,7 +120,7 @@ def _improvements(report: Report, confusion: Confusion) -> Iterator[Step]:
 
 def _use(report: Report) -> Step:
     images = noun(report) == "image"
-    command = "pixelfit predict MODEL " + ("photos/ --sort-into sorted/" if images else "rows.npy")
+    command = "pixelfit predict MODEL " + ("new/ --sort-into sorted/" if images else "rows.npy")
     detail, confidence = _cut_off(report.scored.assessment)  # a test part takes no part in a choice
     if confidence and images:
         command += f" --min-confidence {confidence:g}"

@@ -24,6 +24,9 @@ def replacing(path: Path) -> Iterator[Path]:
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        error.filename = error.filename or path  # a failed write names no file
+        raise
     finally:
         draft.unlink(missing_ok=True)
 

@@ -11,6 +11,7 @@ import numpy as np
 from pixelfit.linalg.rows import blocks
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.threads import map_threads
+from pixelfit.selection.groups import groups_in_class
 from pixelfit.selection.search import balanced_accuracy
 
 Z_95 = 1.959964
@@ -64,8 +65,7 @@ def estimate_accuracy(right: Numbers, y: Indices, groups: Indices, metric: str, 
     centre = np.minimum(draws.mean(axis=0), best) if len(right) > 1 else best
 
     # A mean of class means is as uncertain as a plain mean over this many groups.
-    groups_in_class = np.bincount(np.unique(y * n_groups + groups) // n_groups)
-    counts = n_groups, min(n_groups, len(sizes) ** 2 / np.sum(1 / groups_in_class))
+    counts = n_groups, min(n_groups, len(sizes) ** 2 / np.sum(1 / groups_in_class(y, groups)))
     accuracy, balanced = (_interval(centre[i], draws[:, i], counts[i]) for i in range(2))
     return Estimate(accuracy, balanced, float(sizes.max() / len(y)), 1 / len(sizes), metric)
 

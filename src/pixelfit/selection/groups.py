@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from pathlib import PurePath
+from itertools import takewhile
+from pathlib import Path
 
 import numpy as np
 
 from pixelfit.data.dataset import Part
+from pixelfit.data.folders import class_name
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import counted
@@ -36,22 +38,45 @@ class Grouping:
 
 
 def group_items(part: Part, group_by: str | None = None) -> Grouping:
-    """Join copies, bursts, the data's own groups and, with `group_by="folder"`, subfolders."""
+    """Join copies, bursts and the data's own groups. "folder" adds subfolders; "copies" leaves out bursts."""
     rows = first = np.arange(len(part))
     copies = find_copies(part)
     rules = {"copies": copies}
-    if part.taken is not None:
+    if part.taken is not None and group_by != "copies":
         rules["bursts by EXIF time"] = _bursts(part, part.taken)
     if part.groups is not None:
         rules["the group column"] = _by_name(part.groups)
     if group_by == "folder":
-        rules["subfolders"] = _by_name(_subfolders(part))
+        if len(set(subfolders := _subfolders(part))) < 2:
+            raise InputError(
+                "Grouping by folder needs at least two subfolders, as in photos/CLASS/SITE/image.jpg. "
+                f"The items here look like {part.items[0]}."
+            )
+        rules["subfolders"] = _by_name(subfolders)
     used = []
     for name, leaders in rules.items():
         if joined := np.unique(leaders[leaders != rows]).size:
             used.append(f"{name} ({counted(joined, 'set')})")
             first = join(first, rows, leaders)
     return Grouping(np.unique(first, return_inverse=True)[1], copies, tuple(used))
+
+
+def groups_in_class(y: Indices, groups: Indices) -> Indices:
+    """(C,) how many groups each class has items in."""
+    count = groups.max() + 1
+    return np.bincount(np.unique(y * count + groups) // count)
+
+
+def in_seen_groups(known: Part, part: Part, group_by: str | None) -> int:
+    """How many items of `part` are in a group or, if those count, a subfolder that `known` has too."""
+    pairs = [(known.groups, part.groups)]
+    if group_by == "folder":
+        pairs.append((_subfolders(known), _subfolders(part)))
+    seen = np.zeros(len(part), bool)
+    for theirs, ours in pairs:
+        if theirs is not None and ours is not None:
+            seen |= np.isin(ours, theirs) & (ours != "")
+    return int(seen.sum())
 
 
 def _by_name(names: Numbers) -> Indices:
@@ -63,7 +88,7 @@ def _bursts(part: Part, taken: Numbers) -> Indices:
     leaders = np.arange(len(part))
     folders = defaultdict(list)
     for row in np.argsort(taken, kind="stable")[: np.isfinite(taken).sum()]:  # NaN sorts last
-        folders[PurePath(part.items[row]).parent].append(row)
+        folders[Path(part.items[row]).parent].append(row)
     for rows in folders.values():
         leader = rows[0]
         for row in rows:
@@ -74,17 +99,18 @@ def _bursts(part: Part, taken: Numbers) -> Indices:
 def _subfolders(part: Part) -> Numbers:
     """The folder inside each image's class folder, so that `ill/ann` and `well/ann` are one patient.
 
-    Where labels do not come from folders, it is the folder that holds the image.
+    Any class's folder will do, since a label may have been corrected. Where no folder is named for a class,
+    it is the name of the folder that holds the image.
     """
-    names = []
-    for item, label in zip(part.items, np.asarray(part.labels).tolist(), strict=True):
-        folders = PurePath(item).parent.parts
-        if label in folders:
-            folders = folders[len(folders) - folders[::-1].index(label) :][:1]
-        names.append("/".join(folders))
-    if len(set(names)) < 2:
-        raise InputError(
-            "Grouping by folder needs at least two subfolders, as in photos/CLASS/SITE/image.jpg. "
-            f"The items here look like {part.items[0]}."
+    classes = set(np.asarray(part.labels).astype(str).tolist())
+    paths = [Path(item).absolute().parent.parts for item in part.items]
+    shared = sum(1 for _ in takewhile(lambda names: len(set(names)) == 1, zip(*set(paths), strict=False)))
+
+    def subfolder(path: tuple[str, ...]) -> str:
+        inside = (
+            path[depth + 1 :] for depth in range(shared, len(path)) if class_name(path[depth]) in classes
         )
-    return np.array(names)
+        return "".join(next(inside, path[-1:])[:1])
+
+    names = {path: subfolder(path) for path in set(paths)}
+    return np.array([names[path] for path in paths])

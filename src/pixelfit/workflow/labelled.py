@@ -38,7 +38,7 @@ def labelled(part: Part, role: str) -> Part:
     if not len(rows):
         raise InputError(
             f"Found {counted(len(part), f'{role} item')} but no labels. "
-            "Put each class in a folder of its own, or give a table of images and labels."
+            "Name a folder that holds a subfolder for each class, or a table of images and labels."
         )
     if len(rows) == len(part):
         return part
@@ -55,7 +55,8 @@ def classes_of(part: Part) -> tuple[Numbers, Indices]:
         )
         raise InputError(
             f"The training data has only one class ({listed(label_names(classes))}){unreadable}. "
-            "At least two are needed: put each class in a folder of its own, or label it in the table."
+            "At least two are needed: name the folder that directly holds a subfolder for each class, "
+            "or label more in the table."
         )
     if len(classes) > MAX_CLASSES:
         raise InputError(

@@ -4,16 +4,16 @@ import filecmp
 import re
 import shutil
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import count
 from pathlib import Path
 
+from pixelfit.data.folders import REVIEW
 from pixelfit.model import Predictions
 from pixelfit.model.labels import label_names
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.files import PathLike, replacing
 
-REVIEW = "_review"
 MIN_CONFIDENCE = 0.7
 
 # What some file system refuses in a name, or takes for a path, a device or a hidden file.
@@ -26,7 +26,8 @@ def sort_into(
 ) -> Counter[str]:
     """Copy each photo into its class's folder, or if doubtful or unfamiliar into `_review`. Counts them.
 
-    Nothing is overwritten, and a photo that is already there is not copied again.
+    Nothing is overwritten. A photo that is already in a class's folder, where a person may have moved it,
+    counts there and is not copied again.
     """
     if predictions.paths is None:
         raise InputError("Sorting copies image files, but these inputs are rows of an array or a table.")
@@ -40,8 +41,15 @@ def sort_into(
     for place in set(places):
         if not (root / place).resolve().is_relative_to(root):
             raise InputError(f"{Path(folder) / place} is a link that leads out of {folder}. Remove the link.")
-    for photo, place in zip(predictions.paths, places, strict=True):
-        _copy(photo, root / place)
+    earlier = defaultdict(list)
+    for file in (file for name in names for file in (root / name).glob("*") if file.is_file()):
+        earlier[file.name, file.stat().st_size].append(file)
+    for row, photo in enumerate(predictions.paths):
+        alike = earlier[photo.name, photo.stat().st_size]
+        if copy := next((file for file in alike if filecmp.cmp(photo, file, shallow=False)), None):
+            places[row] = copy.parent.name
+        else:
+            _copy(photo, root / places[row])
     return Counter(places)
 
 

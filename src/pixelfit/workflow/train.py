@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from pixelfit.classifiers.task import Split, Task
+from pixelfit.classifiers.task import Task
 from pixelfit.data.dataset import Part
 from pixelfit.features import FeatureOptions, choose_extractors, extract
 from pixelfit.model import Model
@@ -23,9 +24,9 @@ from pixelfit.selection.duplicates import copies_in
 from pixelfit.selection.estimate import estimate_accuracy
 from pixelfit.selection.familiarity import fit_familiarity
 from pixelfit.selection.folds import make_folds, stratified_sample
-from pixelfit.selection.groups import Grouping, group_items
-from pixelfit.selection.search import FAMILIES, Trials, cross_validate
-from pixelfit.workflow.cautions import training_cautions
+from pixelfit.selection.groups import Grouping, group_items, groups_in_class, in_seen_groups
+from pixelfit.selection.search import FAMILIES, cross_validate
+from pixelfit.workflow.cautions import leak_cautions, test_cautions, training_cautions
 from pixelfit.workflow.evaluate import score
 from pixelfit.workflow.labelled import classes_of, match_classes, read_labelled, readable
 from pixelfit.workflow.outcomes import Result
@@ -71,6 +72,7 @@ def train(
         note(f"Training on {counted(len(y), 'item')} in {counted(len(classes), 'class')}.")
 
         grouping = group_items(items, group_by)
+        measurable = _measurable(classes, y, grouping)
         splits = make_folds(y, grouping.groups, folds, seed)
         tasks = {
             name: Task(np.asanyarray(p.inputs), y, len(classes), device=device) for name, p in parts.items()
@@ -79,7 +81,17 @@ def train(
         trials = cross_validate(tasks, models, splits, chosen_by, seed)
 
         rows = parts[trials.best.features]
-        model = _refit(trials, tasks[trials.best.features], rows, classes, grouping, splits, seed)
+        task = tasks[trials.best.features]
+        with progress_bar(f"Refitting {trials.best.model}", 2) as advance:
+            classifier = FAMILIES[trials.best.model].fit(task, trials.best.settings)
+            advance(1)
+            calibration = fit_calibration(trials.scores[measurable], y[measurable])
+            familiarity = fit_familiarity(task.X, y, grouping.copies, splits, seed)
+        assert rows.extractor is not None
+        model = Model(
+            classes, rows.extractor, classifier, calibration, familiarity, rows.columns, device=device
+        )
+
         right = np.array([candidate.predicted == y for candidate in trials.candidates])
         scored = Scored(
             readable(source, rows),
@@ -88,11 +100,9 @@ def train(
             estimate_accuracy(right, y, grouping.groups, chosen_by, seed),
             grouping,
         )
-        tested = None if dataset.test is None else score(model, dataset.test)
-        copies = {} if tested is None else copies_in(rows, grouping.copies, tested.rows)
-    skipped = rows.skipped + (() if tested is None else tested.rows.skipped)
-    notes = training_cautions(model, scored, tested, copies, folds, by_default=metric == "auto")
-    return Result(Report(model, scored, skipped, notes, trials, tested, tuple(copies.items())))
+        notes = training_cautions(model, scored, folds, by_default=metric == "auto")
+        report = Report(model, scored, rows.skipped, notes, trials)
+        return Result(report if dataset.test is None else _tested(report, dataset.test, group_by))
 
 
 def _check_options(
@@ -106,7 +116,7 @@ def _check_options(
     if limit is not None:
         check_at_least("limit", limit, 2)
     if group_by is not None:
-        check_choice("group_by", group_by, ["folder"])
+        check_choice("group_by", group_by, ["folder", "copies"])
 
 
 def _sample(part: Part, test: Part | None, limit: int | None, seed: int) -> Part:
@@ -135,21 +145,27 @@ def _choose_metric(metric: str, y: Indices) -> str:
     return metric
 
 
-def _refit(
-    trials: Trials,
-    task: Task,
-    rows: Part,
-    classes: Numbers,
-    grouping: Grouping,
-    splits: list[Split],
-    seed: int,
-) -> Model:
-    with progress_bar(f"Refitting {trials.best.model}", 2) as advance:
-        classifier = FAMILIES[trials.best.model].fit(task, trials.best.settings)
-        advance(1)
-        calibration = fit_calibration(trials.scores, task.y)
-        familiarity = fit_familiarity(task.X, task.y, grouping.copies, splits, seed)
-    assert rows.extractor is not None
-    return Model(
-        classes, rows.extractor, classifier, calibration, familiarity, rows.columns, device=task.device
+def _measurable(classes: Numbers, y: Indices, grouping: Grouping) -> slice | Numbers:
+    """The rows whose class can be learnt while they are held out: those of a class in several groups."""
+    whole = (groups_in_class(y, grouping.groups) == 1) & (np.bincount(y) > 1)
+    if grouping.groups.any() and whole[y].mean() >= 0.5:
+        raise InputError(
+            f"Each of these classes lies in one group, so none of it can be held out and still be learnt: "
+            f"{listed(label_names(classes[whole]))}. There are {grouping} Add items from other times or "
+            "places. If photos taken within seconds really are independent, give --group-by copies."
+        )
+    return ~whole[y] if whole.any() else slice(None)
+
+
+def _tested(report: Report, part: Part, group_by: str | None) -> Report:
+    """`report` with its model's score on a test part, and with what that part shares with training."""
+    test, known = score(report.model, part), report.scored
+    copies = copies_in(known.rows, known.grouping.copies, test.rows)
+    leaks = leak_cautions(len(copies), in_seen_groups(known.rows, test.rows, group_by))
+    return replace(
+        report,
+        skipped=report.skipped + test.rows.skipped,
+        notes=report.notes + test_cautions(report.model, test) + leaks,
+        test=test,
+        test_copies=tuple(copies.items()),
     )
