@@ -126,10 +126,14 @@ def judge_hog(answers):
     histograms = answers.get("scikit-image")
     if histograms is None:
         return dict.fromkeys(answers, (False, "no histograms to compare with"))
-    gaps = {
-        name: np.abs(found[:, : histograms.shape[1]] - histograms).max() for name, found in answers.items()
+    # Of two channels with equally long gradients we take the first; its hypot may round the other up.
+    same = {
+        name: np.mean(np.abs(found[:, : histograms.shape[1]] - histograms).max(axis=1) < 1e-5)
+        for name, found in answers.items()
     }
-    return {name: (bool(gap < 1e-5), f"largest difference {gap:.0e}") for name, gap in gaps.items()}
+    return {
+        name: (bool(share >= 0.999), f"{share:.2%} of images within 1e-5") for name, share in same.items()
+    }
 
 
 ROWS = [

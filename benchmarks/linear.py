@@ -175,7 +175,7 @@ ROWS = [
             # LIBLINEAR's own tolerances, which are far looser than scikit-learn's.
             "LinearSVC dual": peer(linear_svc, dtype=np.float64, dual=True, tol=0.1),
             "LinearSVC primal": peer(linear_svc, dtype=np.float64, dual=False, tol=0.01),
-            "mlpack": peer(mlpack_svm, dtype=np.float64, iterations=50),
+            "mlpack": peer(mlpack_svm, dtype=np.float64, iterations=500),
         },
         as_accurate,
     ),

@@ -91,12 +91,22 @@ def tables(results):
         yield "sweep", sweep_table(results["sweep"])
     if "disk" in results:
         rows = [
-            [f"`{name}`", duration(small), duration(large), f"{large / small:.1f}×", f"{held:,.0f} MB"]
-            for name, small, large, held, _ in results["disk"]
+            [
+                f"`{name}`",
+                duration(small),
+                duration(large),
+                f"{large / small:.1f}×",
+                f"{held:,.0f} MB",
+                f"{right:.0%}",
+            ]
+            for name, small, large, held, right in results["disk"]
         ]
         yield (
             "disk",
-            table(["", *(f"{n:,} rows" for n in scale.SIZES), "ratio", "memory beyond the file"], rows),
+            table(
+                ["", *(f"{n:,} rows" for n in scale.SIZES), "ratio", "memory beyond the file", "accuracy"],
+                rows,
+            ),
         )
     if "dask" in results:
         one, two = results["dask"]

@@ -64,7 +64,7 @@ INPUTS = {
 
 
 def pairs(X, y):
-    """Ours and theirs, with the same penalty. The two nets have the same layers and number of epochs."""
+    """Ours and theirs, with the same C. The two nets have the same layers and number of epochs."""
     C = 10 / X[:5000].var(axis=0, dtype=float).sum()
     epochs = int(np.clip(200_000 // len(X), 1, 30))
     return {

@@ -181,7 +181,7 @@ def test_stopping_short_warns(kind):
 
 
 def test_a_rate_that_overflows_is_named(blobs):
-    with pytest.raises(InputError, match="learning_rate=1e\\+06 is too large"):
+    with pytest.raises(InputError, match=r"learning_rate=1000000\.0 is too large"):
         SoftmaxClassifier(1, "sgd", learning_rate=1e6).fit(*blobs())
 
 

@@ -1,3 +1,6 @@
+from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from sklearn.datasets import load_digits
@@ -5,7 +8,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold, ShuffleSplit, StratifiedGroupKFold, cross_val_predict
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from pixelfit import InputError, KNNClassifier, NetClassifier, SearchCV, SoftmaxClassifier, SVMClassifier
+from pixelfit import (
+    InputError,
+    KNNClassifier,
+    NetClassifier,
+    SearchCV,
+    SoftmaxClassifier,
+    SVMClassifier,
+    use_executor,
+)
 
 X, y = load_digits(return_X_y=True)
 X, y = X[:600], np.array(list("abcdefghij"))[y[:600]]
@@ -98,3 +109,20 @@ def test_a_foreign_estimator_is_refused():
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("kind", [SoftmaxClassifier, NetClassifier])
+def test_a_rate_that_diverges_ranks_last_with_no_score(kind):
+    estimator = kind(solver="sgd", alpha=1.0, max_iter=60 if kind is SoftmaxClassifier else 2, random_state=0)
+    with pytest.warns(RuntimeWarning, match="Candidate 0 has no score"):
+        search = SearchCV(estimator, {"learning_rate": [1e9, 1e-3]}, cv=2).fit(X, y)
+    assert np.isnan(search.cv_results_["mean_test_score"]).tolist() == [True, False]
+    assert search.best_params_ == {"learning_rate": 1e-3}
+
+
+def test_the_folds_of_a_linear_search_go_to_the_executor():
+    search = SearchCV(SoftmaxClassifier(tol=1e-8), {"alpha": [0.1, 10]}, cv=3)
+    local = fold_scores(search.fit(X, y))
+    with ThreadPoolExecutor(1) as pool, patch.object(pool, "submit", wraps=pool.submit), use_executor(pool):
+        np.testing.assert_array_equal(fold_scores(search.fit(X, y)), local)
+        assert pool.submit.call_count == 3

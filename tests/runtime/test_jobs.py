@@ -37,3 +37,12 @@ def test_rows_picked_from_a_mapped_array_travel_whole(tmp_path):
     with use_executor(Wire()):
         (arrived,) = run_jobs(np.array, [np.load(tmp_path / "X.npy", mmap_mode="r")[[7, 2]]])
     assert arrived.tolist() == [7, 2]
+
+
+def test_a_mapped_file_that_was_replaced_is_refused(tmp_path):
+    for name, X in [("X.npy", np.arange(1000)), ("other.npy", -np.arange(1000))]:
+        np.save(tmp_path / name, X)
+    X = np.load(tmp_path / "X.npy", mmap_mode="r")
+    (tmp_path / "other.npy").replace(tmp_path / "X.npy")
+    with use_executor(Wire()), pytest.raises(ValueError, match="has changed"):
+        list(run_jobs(np.array, [X]))

@@ -100,5 +100,7 @@ def test_a_test_image_is_traced_to_the_training_image_that_it_copies():
 def test_equal_vectors_are_copies_unless_they_could_be_equal_by_chance():
     rows = np.random.default_rng(0).normal(size=(5, 64))[[0, 1, 0, 2, 1]]
     assert find_copies(Part(list("abcde"), rows)).tolist() == [0, 1, 0, 3, 1]
-    assert find_copies(Part(list("abcde"), rows[:, :4])).tolist() == [0, 1, 2, 3, 4]
+    assert find_copies(Part(list("abcde"), rows[:, :4] > 0)).tolist() == [0, 1, 2, 3, 4]
+    measurements = np.tile(np.random.default_rng(0).normal(size=(100, 4)), (3, 1))
+    assert find_copies(Part(["item"] * 300, measurements)).tolist() == [*range(100)] * 3
     assert copies_in(Part(list("ab"), rows[:2]), np.arange(2), Part(list("cde"), rows[2:])) == {0: 0, 2: 1}

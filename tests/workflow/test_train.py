@@ -169,3 +169,30 @@ def test_predict_refuses_to_drop_an_input_but_classify_names_it(tmp_path, write_
 def test_a_bad_call_names_its_cause(labels, options, message):
     with pytest.raises(InputError, match=message):
         train((np.random.default_rng(0).normal(size=(len(labels), 3)), labels), **options)
+
+
+@pytest.mark.parametrize("code", [-9999, 99999, 1e14])
+@pytest.mark.parametrize("family", ["softmax", "svm"])
+def test_one_code_for_a_missing_value_does_not_spoil_the_linear_models(blobs, family, code):
+    X, y = blobs((150, 90, 60))
+    X[3, 0] = code
+    assert pixelfit.train((X, y), models=family, folds=2, progress=False).best.accuracy > 0.95
+
+
+def test_a_value_whose_square_overflows_is_named(blobs):
+    X, y = blobs()
+    X[3, 5] = np.finfo(np.float32).min
+    with pytest.raises(InputError, match=r"Row 3 .* -3.4e\+38, in column 5"):
+        pixelfit.train((X, y), progress=False)
+
+
+def test_a_knn_model_keeps_its_rows_when_the_caller_changes_theirs(blobs):
+    X, y = blobs()
+    model, queries = pixelfit.train((X, y), models="knn", progress=False).model, X.copy()
+    X[:] = 0
+    assert np.mean(model.predict(queries) == y) > 0.95
+
+
+def test_a_numpy_seed_is_saved(tmp_path, blobs):
+    pixelfit.train(blobs(), models="net", folds=2, seed=np.int64(1), progress=False).save(tmp_path)
+    assert json.loads((tmp_path / "results.json").read_text())["best"]["params"]["random_state"] == 1

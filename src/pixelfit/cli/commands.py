@@ -238,13 +238,14 @@ def probe(
     scheduler: o.Scheduler = None,
 ) -> None:
     """Judge features by a published kNN or linear protocol."""
-    from pixelfit.cli.records import write_records
+    from pixelfit.cli.records import choose_format, write_records
     from pixelfit.cli.summaries import print_probe
 
     try:
         counts = [int(count) for count in shots.split(",") if count]
     except ValueError:
         raise BadParameter("give whole numbers, as in 1,5,10.", param_hint="--shots") from None
+    format = choose_format(None, output)
     if output is not None:
         check_output_file(output, [*data, *filter(None, [test])])
     with connect(scheduler) as executor:
@@ -265,7 +266,7 @@ def probe(
             executor=executor,
         )
     if output is not None:
-        write_records(table.to_dict()["results"], "csv", output)
+        write_records(table.to_dict()["results"], format, output)
     print_probe(table, json)
 
 

@@ -23,7 +23,7 @@ def choose_format(format: str | None, output: Path | None) -> str:
     """The format asked for, or the one that the file's name implies."""
     suffix = "" if output is None else output.suffix.lower()
     if format is None and suffix in (".json", ".tsv", ".xls", ".xlsx"):
-        raise InputError(f"predict does not write {suffix} files. End the name in .csv or .jsonl.")
+        raise InputError(f"pixelfit does not write {suffix} tables. End the name in .csv or .jsonl.")
     format = format or ("jsonl" if suffix == ".jsonl" else "csv")
     check_choice("--format", format, ["csv", "jsonl"])
     return format

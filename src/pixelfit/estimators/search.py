@@ -74,7 +74,10 @@ class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         for index, folds in reader._family.score_grid(task, splits, grid):
             predicted = [fold.argmax(axis=1).astype(np.min_scalar_type(task.n_classes)) for fold in folds]
             scores[index] = [self._score_fold(task, *fold) for fold in zip(splits, predicted, strict=True)]
+            scores[index, [np.isnan(fold).any() for fold in folds]] = np.nan  # it diverged
             predictions[index] = predicted
+        if np.isnan(scores).any(axis=1).all():
+            raise InputError("Every candidate diverged. Search lower values of learning_rate.")
 
         self.cv_results_, self.n_splits_ = _results(points, scores), len(splits)
         self.best_index_ = int(self.cv_results_["rank_test_score"].argmin())
@@ -139,5 +142,5 @@ def _results(points: list[dict[str, Any]], scores: Numbers) -> dict[str, Any]:
     return results | {
         "mean_test_score": scores.mean(axis=1),
         "std_test_score": scores.std(axis=1),
-        "rank_test_score": rankdata(-scores.mean(axis=1), "min").astype(np.int32),
+        "rank_test_score": rankdata(-np.nan_to_num(scores.mean(axis=1), nan=-1), "min").astype(np.int32),
     }

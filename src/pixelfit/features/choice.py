@@ -1,6 +1,7 @@
 """From what `--features` says and what the training images are, to extractors."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -46,8 +47,11 @@ class FeatureOptions:
         return {key: getattr(self, key) for key in CHOICES if getattr(self, key) is not None}
 
 
-def choose_extractors(features: str, part: Part, options: FeatureOptions | None = None) -> list[Extractor]:
+def choose_extractors(
+    features: str | Sequence[str], part: Part, options: FeatureOptions | None = None
+) -> list[Extractor]:
     """The extractors that `features` names, fitted to the size and depth of the images in `part`."""
+    features = features if isinstance(features, str) else ",".join(map(str, features))
     options = options or FeatureOptions()
     check_device(options.device)
     if isinstance(part.inputs, np.ndarray) and part.inputs.ndim <= 2:

@@ -24,6 +24,7 @@ from pixelfit.runtime.threads import map_threads, stream_threads
 # Images in a job: enough to outweigh sending it to a worker, few enough that a kill loses little.
 COSTLY_BATCH, CHEAP_BATCH = 8, 64
 FEWEST_JOBS = 16  # so that a few large photos still keep every core busy
+LARGEST_VALUE = 1e15  # in a vector, so that float32 holds the sum of its squares
 
 
 def extract(part: Part, extractors: Sequence[Extractor], *, cache: bool = True) -> list[Part]:
@@ -94,7 +95,7 @@ def _from_vectors(part: Part, array: Numbers, extractor: Extractor) -> Part:
                 f"These vectors were made by {made_by.get('name')} with {key} {theirs.get(key)}, but the "
                 f"model takes {extractor.name} with {key} {ours[key]}. Give it the images themselves."
             )
-    rows = as_rows(array)
+    rows = as_rows(array, LARGEST_VALUE)
     if rows.shape[1] != extractor.n_features:
         takes = "vectors" if isinstance(extractor, Vectors) else f"images, or {extractor.name} vectors"
         raise InputError(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import reduce
+from itertools import compress
 from math import prod
 from mmap import mmap
 from tempfile import TemporaryFile
@@ -23,22 +24,30 @@ def blocks(count: int, width: int, values: int = BLOCK_VALUES) -> list[slice]:
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
 
-def as_rows(X: Numbers) -> Numbers:
-    """Image-shaped `X` flattened to (N, D), once it is known to hold only finite real numbers."""
+def as_rows(X: Numbers, limit: float = np.inf) -> Numbers:
+    """Image-shaped `X` flattened to (N, D), once it is known to hold only real numbers within ±`limit`."""
     if X.dtype.kind not in "biuf":
         raise InputError(f"The data has dtype {X.dtype}. It must hold real numbers.")
     rows = X if X.ndim == 2 else X.reshape(len(X), prod(X.shape[1:]))
-    if X.dtype.kind == "f":
-        parts = blocks(*rows.shape)
-        for part, finite in zip(parts, map_threads(lambda p: np.isfinite(rows[p]).all(), parts), strict=True):
-            if not finite:
-                row, column = np.argwhere(~np.isfinite(rows[part]))[0]
-                found = "NaN" if np.isnan(rows[part][row, column]) else "infinity"
-                raise InputError(
-                    f"Row {part.start + row} (counting from 0) holds {found}, in column {column}. "
-                    "Remove that row or fill in its values."
-                )
-    return rows
+    if X.dtype.kind != "f" and X.itemsize < 8:
+        return rows
+
+    def sound(part: slice) -> Numbers:
+        small = limit == np.inf or X.itemsize < 4
+        return np.asarray(np.isfinite(rows[part]) if small else np.abs(rows[part]) <= limit)
+
+    parts = blocks(*rows.shape)
+    for part in compress(parts, map_threads(lambda part: not sound(part).all(), parts)):
+        row, column = np.argwhere(~sound(part))[0]
+        where, value = f"Row {part.start + row} (counting from 0) holds", rows[part][row, column]
+        if np.isfinite(value):
+            raise InputError(
+                f"{where} {value:.3g}, in column {column}, and the limit is ±{limit:g}. If it stands for a "
+                "missing value, remove that row or fill it in. Otherwise rescale the column."
+            )
+        found = "NaN" if np.isnan(value) else "infinity"
+        raise InputError(f"{where} {found}, in column {column}. Remove that row or fill in its values.")
+    return rows.astype(np.float64) if X.itemsize > 8 else rows
 
 
 def take(X: Numbers, rows: Indices | None, part: slice) -> Numbers:

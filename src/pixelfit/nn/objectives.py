@@ -12,12 +12,12 @@ from pixelfit.runtime.errors import InputError
 
 def softmax_loss(scores: Array, y: Array) -> tuple[Array, Array]:
     """The mean cross-entropy of (..., N, C) scores, and its gradient, (P − Y) / N."""
-    return _mean(*cross_entropy(scores, _targets(y, scores)))
+    return _mean(*cross_entropy(*_with_targets(scores, y)))
 
 
 def svm_loss(scores: Array, y: Array, margin: float = 1.0) -> tuple[Array, Array]:
     """The mean multiclass hinge of (..., N, C) scores, and its gradient."""
-    return _mean(*hinge(scores, _targets(y, scores), float(margin)))
+    return _mean(*hinge(*_with_targets(scores, y), float(margin)))
 
 
 def softmax_loss_vectorized(W: Array, X: Array, y: Array, reg: float) -> tuple[Array, Array]:
@@ -38,8 +38,9 @@ def _objective(W: Array, X: Array, reg: float, loss: Array, dscores: Array) -> t
     return loss + reg / 2 * (W * W).sum(axis=(-2, -1)), X.T @ dscores + reg * W
 
 
-def _targets(y: Array, scores: Array) -> Array:
-    """One-hot `y`. A label that matches no column would otherwise count, silently, as no loss at all."""
+def _with_targets(scores: Array, y: Array) -> tuple[Array, Array]:
+    """Float scores and one-hot `y`. A label that matches no column would silently count as no loss at all."""
+    scores = scores * 1.0  # unsigned integers would wrap
     y = array_namespace(scores).asarray(y, device=device(scores))
     rows, classes = scores.shape[-2:]
     if tuple(y.shape) != (rows,):
@@ -47,4 +48,4 @@ def _targets(y: Array, scores: Array) -> Array:
     targets = one_hot(y, scores)
     if not (matched := targets.any(axis=-1)).all():
         raise InputError(f"y holds {y[matched == 0][0]}. Give class indices from 0 to {classes - 1}.")
-    return targets
+    return scores, targets

@@ -75,7 +75,8 @@ class History:
         along = inverse @ to_numpy(S @ gradient)
         pair = self._xp.stack([gradient - self._array(along) @ Y, Y[newest]])
         rest, change = point.precondition(pair.reshape(2, *point.x.shape)).reshape(2, -1)
-        rest = rest * (float(self._curvatures[newest]) / dot(Y[newest], change))
+        if (stiffness := dot(Y[newest], change)) > 0:  # unless it has underflowed
+            rest = rest * (float(self._curvatures[newest]) / stiffness)
         back = (self._curvatures[: self._count] * along - to_numpy(Y @ rest)) @ inverse
         return -(rest + self._array(back) @ S).reshape(point.x.shape)
 

@@ -13,6 +13,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.errors import InputError
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -28,6 +29,8 @@ def use_executor(executor: Executor | None) -> Iterator[None]:
     """Send the block's jobs to `executor`, or to a Dask client's workers. `None` changes nothing."""
     if executor is not None and hasattr(executor, "get_executor"):
         executor = executor.get_executor(pure=False)
+    if executor is not None and not hasattr(executor, "submit"):
+        raise InputError(f"executor is {executor!r}. Give a distributed.Client, or any Executor.")
     token = _executor.set(executor or _executor.get())
     try:
         yield
@@ -94,8 +97,17 @@ class _MappingPickler(pickle.Pickler):
         if not isinstance(whole, np.memmap) or whole.filename is None or whole.mode == "c":
             return NotImplemented
         start = whole.offset + view.ctypes.data - whole.ctypes.data
-        return _map_again, (whole.filename, view.shape, view.dtype, start, view.strides)
+        return _map_again, (whole.filename, view.shape, view.dtype, start, view.strides, _spot_check(view))
 
 
-def _map_again(file: str, shape: Any, dtype: Any, start: int, strides: Any) -> Numbers:
-    return np.ndarray(shape, dtype, np.memmap(file, mode="r"), start, strides)
+def _map_again(file: str, shape: Any, dtype: Any, start: int, strides: Any, expected: bytes) -> Numbers:
+    view = np.ndarray(shape, dtype, np.memmap(file, mode="r"), start, strides)
+    if _spot_check(view) != expected:
+        raise InputError(
+            f"{file} has changed since it was opened, or a worker sees another file by that name."
+        )
+    return view
+
+
+def _spot_check(view: Numbers) -> bytes:
+    return bytes(view.flat[np.linspace(0, view.size - 1, min(view.size, 64), dtype=int)].tobytes())

@@ -1,5 +1,7 @@
 """Identical, resized and re-saved copies of an image, found by neighbour search on 16×16 thumbnails."""
 
+from math import prod
+
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
@@ -16,8 +18,10 @@ NEARER = 0.35
 ROUGHEST_COPY = 12
 # Re-saving a photo moves it by less than this, which needs no comparison with the neighbours.
 CLEAN_COPY = 2.5
-# Narrower rows, such as a few survey answers, can be equal by chance without being copies.
+# Narrower rows, such as a few survey answers, can be equal by chance without being copies, unless their
+# columns' values combine in this many times more ways than there are pairs of rows.
 MIN_VECTOR_WIDTH = 32
+RARITY = 100
 
 
 def find_copies(part: Part) -> Indices:
@@ -92,5 +96,9 @@ def _fingerprints(part: Part) -> Numbers:
 
 
 def _first_equal(fingerprints: Numbers, part: Part) -> Indices:
-    wide = np.asarray(part.inputs).shape[1] >= MIN_VECTOR_WIDTH
-    return first_with(fingerprints) if wide else np.arange(len(fingerprints))
+    X = np.asarray(part.inputs)
+    if X.shape[1] < MIN_VECTOR_WIDTH:
+        ways = prod(len(np.unique(column)) for column in X.T)
+        if ways < RARITY * len(np.unique(fingerprints)) ** 2 / 2:
+            return np.arange(len(fingerprints))
+    return first_with(fingerprints)

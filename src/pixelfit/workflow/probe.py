@@ -72,12 +72,11 @@ def probe(
 ) -> Probe:
     """Run `protocol` on `data`, or on each of a list of them. The options are those of `pixelfit probe`."""
     check_choice("protocol", protocol, PROTOCOLS)
-    shots = list(shots) if isinstance(shots, Sequence) else [shots]
+    shots = np.ravel(shots).tolist()
     for name, value, least in [("seeds", seeds, 1), ("seed", seed, 0), *(("shots", n, 1) for n in shots)]:
         check_at_least(name, value, least)
     check_device(device)
     options = FeatureOptions(precision, crop, pool, device, published=True)
-    features = features if isinstance(features, str) else ",".join(features)
     counts: Sequence[int | None] = [*shots] or [None]
     results: list[ProbeRow] = []
     with resources(threads=threads, executor=executor, progress=progress):
@@ -105,7 +104,7 @@ def _check_shots(name: str, part: Part, shots: list[int]) -> None:
 
 
 def _embedded(
-    name: str, dataset: Dataset, features: str, options: FeatureOptions, seed: int
+    name: str, dataset: Dataset, features: str | Sequence[str], options: FeatureOptions, seed: int
 ) -> Iterator[tuple[str, Part, Part]]:
     """The name, training rows and test rows of each kind of features."""
     for extractor in choose_extractors(features, dataset.train, options):

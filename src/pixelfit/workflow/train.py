@@ -10,6 +10,7 @@ import numpy as np
 from pixelfit.classifiers.task import Task
 from pixelfit.data.dataset import Part
 from pixelfit.features import FeatureOptions, choose_extractors, extract
+from pixelfit.linalg.rows import is_mapped
 from pixelfit.model import Model
 from pixelfit.model.labels import label_names
 from pixelfit.report.contents import Report, Scored
@@ -39,7 +40,7 @@ def train(
     data: Any,
     *,
     test: Any = None,
-    features: str = "auto",
+    features: str | Sequence[str] = "auto",
     models: str | Sequence[str] = tuple(FAMILIES),
     folds: int = 5,
     seed: int = 0,
@@ -62,6 +63,7 @@ def train(
     models = [name.strip() for name in models.split(",")] if isinstance(models, str) else list(models)
     _check_options(models, folds, seed, limit, metric, group_by)
     check_device(device)
+    seed = int(seed)  # a NumPy integer would not go into results.json
     with resources(threads=threads, executor=executor, progress=progress):
         dataset = read_labelled(data, test, label_column)
         source = _sample(dataset.train, dataset.test, limit, seed)
@@ -82,6 +84,10 @@ def train(
 
         rows = parts[trials.best.features]
         task = tasks[trials.best.features]
+        if trials.best.model == "knn" and not is_mapped(task.X):
+            task = replace(
+                task, X=task.X.copy()
+            )  # the model keeps these rows, and the caller may change theirs
         with progress_bar(f"Refitting {trials.best.model}", 2) as advance:
             classifier = FAMILIES[trials.best.model].fit(task, trials.best.settings)
             advance(1)

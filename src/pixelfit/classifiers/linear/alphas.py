@@ -13,6 +13,7 @@ from pixelfit.runtime.arrays import Indices, Numbers
 # Weak penalties take the most passes, and mostly help few rows of good features. Up to this many rows ×
 # columns × classes, trying two more costs about a second.
 SMALL_TASK = 1 << 25
+SAMPLE_ROWS = 512
 
 
 def scale_alpha(variances: Numbers, count: float) -> float:
@@ -33,6 +34,15 @@ def default_grid(
     loss: Literal["softmax", "svm"], task: Task, splits: Sequence[Split], seed: int
 ) -> list[LinearSettings]:
     """Alphas from strong to weak, chosen without looking at the labels."""
-    centre = scale_alpha(moments(task.X)[1], len(task.X)) * (10 if loss == "svm" else 1)
+    centre = scale_alpha(_usual_variances(task.X), len(task.X)) * (10 if loss == "svm" else 1)
     weakest = -3 if loss == "softmax" and task.X.size * task.n_classes <= SMALL_TASK else -1
     return [LinearSettings(loss, centre * 4.0**power) for power in range(4, weakest - 1, -1)]
+
+
+def _usual_variances(X: Numbers) -> Numbers:
+    """Each column's variance, unless a few stray rows, with a −9999 say, make up nine tenths of the total."""
+    variances = moments(X)[1]
+    sample = X[np.linspace(0, len(X) - 1, min(len(X), SAMPLE_ROWS), dtype=int)].astype(np.float64)
+    distances = np.abs(sample - np.median(sample, axis=0)).sum(axis=1)
+    usual = sample[distances <= np.quantile(distances, 0.95)].var(axis=0)
+    return np.asarray(usual) if 0 < 10 * usual.sum() < variances.sum() else variances

@@ -1,9 +1,10 @@
 """Fitting a grid of settings on many folds. A single fit is the grid of one."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from pixelfit.linalg.rows import blocks, moments
 from pixelfit.optim.lbfgs import Pausing
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.errors import InputError
+from pixelfit.runtime.jobs import has_executor, run_jobs
 from pixelfit.runtime.threads import serial_blas
 
 SOLVERS = {"softmax": solve_softmax, "svm": solve_svm}
@@ -57,19 +59,40 @@ class Path:
 def fit(task: Task, settings: LinearSettings) -> LinearFit:
     """The model of all rows."""
     ((_, fitted),) = fit_grid(task, [np.arange(len(task.X))], [settings])
+    if fault := _divergence(fitted, settings):
+        raise InputError(fault)
     return fitted
 
 
 def score_grid(task: Task, splits: Sequence[Split], grid: Sequence[LinearSettings]) -> GridScores:
-    """Each candidate's held-out scores, as soon as all its folds are fitted."""
+    """Each candidate's held-out scores, as soon as all its folds are fitted. Those that diverge are NaN."""
+    if has_executor() and len(splits) > 1:
+        by_split = list(run_jobs(partial(_score_split, task, grid), splits))
+        yield from ((index, [scores[index][0] for scores in by_split]) for index in range(len(grid)))
+        return
     waiting: dict[int, dict[int, LinearFit | Numbers]] = defaultdict(dict)
     for (candidate, split), fitted in fit_grid(task, [split.train for split in splits], grid):
+        if fault := _divergence(fitted, grid[candidate]):
+            warnings.warn(f"Candidate {candidate} has no score. {fault}", RuntimeWarning, stacklevel=2)
         test = splits[split].test  # a fold waits as its model or as its scores, whichever is smaller
         waiting[candidate][split] = fitted if len(test) > task.X.shape[1] else fitted.scores(task.X, test)
         if len(waiting[candidate]) == len(splits):
             folds = zip(sorted(waiting.pop(candidate).items()), splits, strict=True)
             scores = [f.scores(task.X, s.test) if isinstance(f, LinearFit) else f for (_, f), s in folds]
             yield candidate, scores
+
+
+def _score_split(task: Task, grid: Sequence[LinearSettings], split: Split) -> dict[int, list[Numbers]]:
+    return dict(score_grid(task, [split], grid))
+
+
+def _divergence(fitted: LinearFit, settings: LinearSettings) -> str | None:
+    if settings.solver != "sgd" or np.isfinite(fitted.loss_curve[-1]):
+        return None
+    return (
+        f"The loss overflowed at step {len(fitted.loss_curve):,}: learning_rate={settings.learning_rate} is "
+        'too large for this data. Lower it, or use learning_rate="auto".'
+    )
 
 
 def fit_grid(

@@ -10,7 +10,6 @@ from pixelfit.nn.losses import cross_entropy, hinge, one_hot
 from pixelfit.optim.descent import sgd
 from pixelfit.optim.lbfgs import dot
 from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device, to_numpy
-from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.threads import serial_blas, stop_if_cancelled
 
 
@@ -18,7 +17,7 @@ def fit_sgd(task: Task, rows: Indices, weights: Numbers, alpha: float, settings:
     """Descend from zero on `rows`, which are drawn in proportion to their `weights`.
 
     A given learning rate is used as it is, on the rows as they are. "auto" centres the rows, gives their main
-    direction unit variance, and lowers the rate steadily to 0.
+    direction unit variance, and lowers the rate steadily to 0. If the loss overflows, the weights are NaN.
     """
     classes = np.unique(task.y[rows])
     automatic = settings.learning_rate == "auto"
@@ -53,10 +52,8 @@ def fit_sgd(task: Task, rows: Indices, weights: Numbers, alpha: float, settings:
             )
             curve.append(float(losses.mean()) + alpha / 2 * dot(W, W))
             if not np.isfinite(curve[-1]):
-                raise InputError(
-                    f"The loss overflowed at step {step + 1:,}: learning_rate={rate:g} is too large for this "
-                    'data. Lower it, or use learning_rate="auto".'
-                )
+                W, b = W * np.nan, b * np.nan
+                break
             pace = float(rate * (1 - step / settings.iterations) if automatic else rate)
             states[0] = sgd.update(W, X.T @ dscores / len(batch), states[0], pace, alpha)
             states[1] = sgd.update(b, dscores.mean(0), states[1], pace)

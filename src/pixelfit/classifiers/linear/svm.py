@@ -28,6 +28,8 @@ RESIDUAL_SHARE = 0.4  # of the allowed gap, left to the gradient once the roundi
 REWIDENING = 4  # of the corner, for each new alpha
 ONWARD = 0.7  # a new alpha starts this share of the last move further on
 
+PATIENCE = 2000  # passes without a gain, after which rounding is taken to keep the gap from closing
+
 
 @dataclass
 class _Search:
@@ -39,9 +41,11 @@ class _Search:
     width: float = np.inf
     alpha: float = np.nan
     progress: float = 0.0  # what the dual would gain if the slopes last evaluated became the multipliers
+    idle: int = 0  # passes since the objective last fell by its tolerance
 
     def evaluate(self, x: Array) -> Pausing[Point]:
         """The objective with rounded corners."""
+        self.idle += 1
         return self._point(x, *(yield Query(x, partial(self._terms, self.width))))
 
     def next_round(self, x: Array, width: float, stretch: float) -> Pausing[tuple[Point, float, Numbers]]:
@@ -111,7 +115,8 @@ def _minimise(search: _Search, x: Array) -> Pausing[tuple[Array, LinearFit]]:
     stretch = 1 + settings.tolerance / 4
     point = yield from search.evaluate(x)
     blind = settings.margin * (len(x) - 1)
-    best, primal, dual, rounded_off, allowed = x, np.inf, 0.0, np.inf, np.inf
+    best, dual = x, 0.0
+    primal = milestone = rounded_off = allowed = np.inf
     curve: list[float] = []
     while True:
         most = min(LONGEST_ROUND, settings.iterations - len(curve) - 1)
@@ -130,7 +135,9 @@ def _minimise(search: _Search, x: Array) -> Pausing[tuple[Array, LinearFit]]:
         # The dual value costs a pass, so it waits until a guess at it would close the gap.
         unbalanced = ((1 - balancing_factors(flows)) @ flows).sum() / (flows.sum() or 1.0)
         guess = linear - penalty(end.gradient - alpha * end.x, 1 / alpha) - unbalanced * loss
-        out_of_steps = len(curve) >= settings.iterations
+        if primal < milestone - allowed:
+            milestone, search.idle = primal, 0
+        out_of_steps = search.idle > PATIENCE or len(curve) >= settings.iterations
         if primal - guess <= allowed or out_of_steps:
             dual = max(dual, (yield from dual_value(problem, alpha, end.x, search.multipliers, flows)))
         if primal - dual <= allowed or out_of_steps:
