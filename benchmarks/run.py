@@ -126,7 +126,7 @@ def main(names):
         (inputs.FOLDER / f"{name}.json").write_text(json.dumps(SECTIONS[name]()))
     results = {file.stem: json.loads(file.read_text()) for file in inputs.FOLDER.glob("*.json")}
     for name, text in tables(results):
-        print(text)
+        print(f"Writing the table of {name}.")
         for page in (DOCS / "performance.md", DOCS / "scale.md"):
             before, *place = re.split(
                 f"(<!-- {name} -->\n).*?(<!-- end -->)", page.read_text("utf-8"), flags=re.S
