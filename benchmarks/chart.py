@@ -13,8 +13,9 @@ def draw_chart(bars, file):
         axes.barh(works, [ratio - 1 for ratio in ratios], 0.6, left=1, color="#3b6fb6")
         axes.plot(goals, works, "k|", markersize=14, label="goal")
         for work, ratio, goal in bars:
-            axes.text(1.07 * max(ratio, goal), work, f"{ratio:.1f}×", va="center")
-        axes.set(xscale="log", xlim=(0.7, 1.6 * max(ratios)), xlabel="times the fastest peer")
+            near = ratio < goal < 1.8 * ratio or ratio < 1  # the label would cross the goal's mark
+            axes.text(1.07 * (goal if near else ratio), work, f"{ratio:.1f}×", va="center")
+        axes.set(xscale="log", xlim=(0.8 * min(1, *ratios), 2 * max(ratios)), xlabel="times the fastest peer")
         axes.xaxis.set_major_formatter("{x:g}×")
         axes.invert_yaxis()
         axes.spines[["top", "right"]].set_visible(False)

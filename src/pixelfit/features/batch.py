@@ -72,6 +72,14 @@ def embed_batch(batch: Batch) -> tuple[list[Numbers], dict[int, str]]:
     return records, failures
 
 
+def file_size(source: Encoded) -> int:
+    """The bytes of a file or of its contents. An array, or a file that is missing, has none."""
+    with suppress(OSError):
+        if isinstance(source, Path):
+            return source.stat().st_size
+    return len(source) if isinstance(source, bytes) else 0
+
+
 class _Picture:
     """A source that is hashed and decoded at most once, however many extractors look at it."""
 
@@ -80,7 +88,7 @@ class _Picture:
         self._stamp = self._current_stamp()
         self._digest: str | None = None
         self._decoded: dict[object, tuple[Image.Image, Numbers, float]] = {}
-        self.size = self._stamp[0] if self._stamp else len(source) if isinstance(source, bytes) else 0
+        self.size = self._stamp[0] if self._stamp else file_size(source)
 
     def key(self, extractor: ImageExtractor, setting: str) -> str | None:
         """None for a file that cannot be read: decoding it will say why."""

@@ -4,12 +4,13 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from pixelfit.data.dataset import Encoded, Part, Skipped
 from pixelfit.data.depth import BYTES, to_bytes
-from pixelfit.features.batch import Batch, embed_batch
+from pixelfit.features.batch import Batch, embed_batch, file_size
 from pixelfit.features.cache import shelf
 from pixelfit.features.extractor import Extractor, ImageExtractor, Pixels, Vectors, essentials
 from pixelfit.features.framing import THUMBNAIL_SIDE, thumbnails
@@ -24,6 +25,7 @@ from pixelfit.runtime.threads import map_threads, stream_threads
 # Images in a job: enough to outweigh sending it to a worker, few enough that a kill loses little.
 COSTLY_BATCH, CHEAP_BATCH = 8, 64
 FEWEST_JOBS = 16  # so that a few large photos still keep every core busy
+TINY_FILE = 8192  # bytes; threads that decode such files take twice as long as one, fighting over the GIL
 LARGEST_VALUE = 1e15  # in a vector, so that float32 holds the sum of its squares
 
 
@@ -111,7 +113,10 @@ def _from_sources(
     count = len(part)
     for extractor in extractors:
         extractor.prepare()
-    most = COSTLY_BATCH if any(extractor.costly for extractor in extractors) else CHEAP_BATCH
+    costly = any(extractor.costly for extractor in extractors)
+    most = COSTLY_BATCH if costly else CHEAP_BATCH
+    tiny = all(0 < file_size(source(row)) <= TINY_FILE for row in range(0, count, count // 16 + 1))
+    locally: Callable[..., Any] = map if tiny and not costly else stream_threads
     spans = blocks(count, 1, min(most, count // FEWEST_JOBS))
     store = shelf("features") if cache else None
     jobs: Iterable[Batch] = (
@@ -123,7 +128,7 @@ def _from_sources(
     kept: list[int] = []
     skipped = list(part.skipped)
     with progress_bar(f"Extracting {', '.join(e.name for e in extractors)}", count) as advance:
-        for span, (records, failures) in zip(spans, run_jobs(embed_batch, jobs, stream_threads), strict=True):
+        for span, (records, failures) in zip(spans, run_jobs(embed_batch, jobs, locally), strict=True):
             good = [row for row in range(span.stop - span.start) if row not in failures]
             into = slice(len(kept), len(kept) + len(good))
             for rows, table in zip(features, records, strict=True):
