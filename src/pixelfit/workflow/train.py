@@ -26,7 +26,7 @@ from pixelfit.selection.estimate import estimate_accuracy
 from pixelfit.selection.familiarity import fit_familiarity
 from pixelfit.selection.folds import make_folds, stratified_sample
 from pixelfit.selection.groups import Grouping, group_items, groups_in_class, in_seen_groups
-from pixelfit.selection.search import FAMILIES, cross_validate
+from pixelfit.selection.search import FAMILIES, Candidate, cross_validate
 from pixelfit.workflow.cautions import leak_cautions, test_cautions, training_cautions
 from pixelfit.workflow.evaluate import score
 from pixelfit.workflow.labelled import classes_of, match_classes, read_labelled, readable
@@ -84,19 +84,14 @@ def train(
 
         rows = parts[trials.best.features]
         task = tasks[trials.best.features]
-        if trials.best.model == "knn" and not is_mapped(task.X):
-            task = replace(
-                task, X=task.X.copy()
-            )  # the model keeps these rows, and the caller may change theirs
         with progress_bar(f"Refitting {trials.best.model}", 2) as advance:
-            classifier = FAMILIES[trials.best.model].fit(task, trials.best.settings)
+            classifier = _refit(trials.best, task)
             advance(1)
             calibration = fit_calibration(trials.scores[measurable], y[measurable])
             familiarity = fit_familiarity(task.X, y, grouping.copies, splits, seed)
         assert rows.extractor is not None
-        model = Model(
-            classes, rows.extractor, classifier, calibration, familiarity, rows.columns, device=device
-        )
+        fitted = classifier, calibration, familiarity
+        model = Model(classes, rows.extractor, *fitted, rows.columns, device=device)
 
         right = np.array([candidate.predicted == y for candidate in trials.candidates])
         scored = Scored(
@@ -161,6 +156,13 @@ def _measurable(classes: Numbers, y: Indices, grouping: Grouping) -> slice | Num
             "places. If photos taken within seconds really are independent, give --group-by copies."
         )
     return ~whole[y] if whole.any() else slice(None)
+
+
+def _refit(best: Candidate, task: Task) -> Any:
+    """The best candidate on all rows. kNN keeps them, so it gets a copy that the caller cannot change."""
+    if best.model == "knn" and not is_mapped(task.X):
+        task = replace(task, X=task.X.copy())
+    return FAMILIES[best.model].fit(task, best.settings)
 
 
 def _tested(report: Report, part: Part, group_by: str | None) -> Report:
