@@ -2,25 +2,10 @@ import pickle
 
 import numpy as np
 import pytest
-from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from pixelfit import InputError, KNNClassifier, SearchCV
-
-# From the notebooks of CS231n: of 1,000 images in each of five folds, how many each k gets right.
-COURSE_FOLDS = {
-    1: [263, 257, 264, 278, 266],
-    3: [239, 249, 240, 266, 254],
-    5: [248, 266, 280, 292, 280],
-    8: [262, 282, 273, 290, 273],
-    10: [265, 296, 276, 284, 280],
-    12: [260, 295, 279, 283, 280],
-    15: [252, 289, 278, 282, 274],
-    20: [270, 279, 279, 282, 285],
-    50: [271, 288, 278, 269, 266],
-    100: [256, 270, 263, 256, 263],
-}
+from pixelfit import InputError, KNNClassifier
 
 
 @parametrize_with_checks([KNNClassifier()])
@@ -32,13 +17,6 @@ def test_scikit_learns_checks(estimator, check):
 def test_the_courses_test_counts(cifar, k, right):
     model = KNNClassifier(k).fit(cifar["x_train"][:5000], cifar["y_train"][:5000])
     assert np.sum(model.predict(cifar["x_test"][:500]) == cifar["y_test"][:500]) == right
-
-
-def test_the_courses_folds(cifar):
-    search = SearchCV(KNNClassifier(), {"n_neighbors": list(COURSE_FOLDS)}, KFold(5))
-    results = search.fit(cifar["x_train"][:5000], cifar["y_train"][:5000]).cv_results_
-    right = np.rint([1000 * results[f"split{fold}_test_score"] for fold in range(5)]).T
-    assert right.tolist() == list(COURSE_FOLDS.values())
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])

@@ -87,10 +87,10 @@ def print_embedded(dataset: Dataset, folder: Path) -> None:
 
 def _compare(estimate: "Estimate") -> None:
     _say(f"Balanced accuracy: {estimate.balanced}")
-    balanced = f", or {estimate.chance:.1%} balanced, which is the one to beat" * (
-        estimate.metric == "balanced"
-    )
-    _say(f"Baseline, always guessing the largest class: {estimate.baseline:.1%}{balanced}")
+    baseline = f"Baseline, always guessing the largest class: {estimate.baseline:.1%}"
+    if estimate.metric == "balanced":
+        baseline += f", or {estimate.chance:.1%} balanced, which is the one to beat"
+    _say(baseline)
     if not estimate.beats_baseline:
         _say("The model does not beat the baseline: on this evidence it is no better than guessing.")
 

@@ -115,8 +115,9 @@ def _from_sources(
         extractor.prepare()
     costly = any(extractor.costly for extractor in extractors)
     most = COSTLY_BATCH if costly else CHEAP_BATCH
-    tiny = all(0 < file_size(source(row)) <= TINY_FILE for row in range(0, count, count // 16 + 1))
-    locally: Callable[..., Any] = map if tiny and not costly else stream_threads
+    sampled = range(0, count, count // 16 + 1)
+    serial = not costly and all(0 < file_size(source(row)) <= TINY_FILE for row in sampled)
+    locally: Callable[..., Any] = map if serial else stream_threads
     spans = blocks(count, 1, min(most, count // FEWEST_JOBS))
     store = shelf("features") if cache else None
     jobs: Iterable[Batch] = (

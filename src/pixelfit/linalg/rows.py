@@ -29,12 +29,12 @@ def as_rows(X: Numbers, limit: float = np.inf) -> Numbers:
     if X.dtype.kind not in "biuf":
         raise InputError(f"The data has dtype {X.dtype}. It must hold real numbers.")
     rows = X if X.ndim == 2 else X.reshape(len(X), prod(X.shape[1:]))
-    if X.dtype.kind != "f" and X.itemsize < 8:
+    limited = limit < np.inf and X.itemsize >= (4 if X.dtype.kind == "f" else 8)  # narrower cannot reach it
+    if X.dtype.kind != "f" and not limited:
         return rows
 
     def sound(part: slice) -> Numbers:
-        small = limit == np.inf or X.itemsize < 4
-        return np.asarray(np.isfinite(rows[part]) if small else np.abs(rows[part]) <= limit)
+        return np.asarray(np.abs(rows[part]) <= limit if limited else np.isfinite(rows[part]))
 
     parts = blocks(*rows.shape)
     for part in compress(parts, map_threads(lambda part: not sound(part).all(), parts)):

@@ -64,7 +64,8 @@ class Assessment:
 
         Calibrated confidence would rank them worse: it levels off, and ignores how unlikely the label is.
         """
-        rows = self.mistakes[np.isfinite(self.doubt[self.mistakes])]
+        rows = self.mistakes
+        rows = rows[np.isfinite(self.doubt[rows])]
         return rows[np.argsort(-self.doubt[rows], kind="stable")]
 
 

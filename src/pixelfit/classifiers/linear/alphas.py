@@ -8,6 +8,7 @@ import numpy as np
 from pixelfit.classifiers.linear.settings import LinearSettings
 from pixelfit.classifiers.task import Split, Task
 from pixelfit.linalg.rows import moments
+from pixelfit.neighbors.subset import Subset
 from pixelfit.runtime.arrays import Indices, Numbers
 
 # Weak penalties take the most passes, and mostly help few rows of good features. Up to this many rows ×
@@ -42,7 +43,7 @@ def default_grid(
 def _usual_variances(X: Numbers) -> Numbers:
     """Each column's variance, unless a few stray rows, with a −9999 say, make up nine tenths of the total."""
     variances = moments(X)[1]
-    sample = X[np.linspace(0, len(X) - 1, min(len(X), SAMPLE_ROWS), dtype=int)].astype(np.float64)
+    sample = Subset(X).sample(SAMPLE_ROWS).read(np.float64)
     distances = np.abs(sample - np.median(sample, axis=0)).sum(axis=1)
     usual = sample[distances <= np.quantile(distances, 0.95)].var(axis=0)
     return np.asarray(usual) if 0 < 10 * usual.sum() < variances.sum() else variances
