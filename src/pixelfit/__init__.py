@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pixelfit import nn as nn
     from pixelfit.data import read_dataset as read_dataset
-    from pixelfit.data.image import read_image as read_image
+    from pixelfit.data.images.decoding import read_image as read_image
     from pixelfit.estimators.knn import KNNClassifier as KNNClassifier
     from pixelfit.estimators.linear import SoftmaxClassifier as SoftmaxClassifier
     from pixelfit.estimators.linear import SVMClassifier as SVMClassifier
@@ -41,7 +41,7 @@ _HOMES = {
     "load": "model",
     "probe": "workflow.probe",
     "read_dataset": "data",
-    "read_image": "data.image",
+    "read_image": "data.images.decoding",
     "sort_into": "workflow.sorting",
     "train": "workflow.train",
     "use_executor": "runtime.jobs",

@@ -130,7 +130,7 @@ def predict(
     """Label new images or rows."""
     from pixelfit.cli.records import choose_format, prediction_records, write_records
     from pixelfit.cli.remarks import remark, remark_skipped
-    from pixelfit.data.folders import REVIEW
+    from pixelfit.data.layouts.folders import REVIEW
     from pixelfit.workflow import sorting
 
     format = choose_format(format, output)

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from pixelfit.data.columns import align_columns
 from pixelfit.data.dataset import Dataset, Part
 from pixelfit.data.labels import unless_blank
+from pixelfit.data.layouts.walk import file_identity
 from pixelfit.data.lazy import RowNumbers, SpooledImages
-from pixelfit.data.walk import file_identity
+from pixelfit.data.tables.columns import align_columns
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
 

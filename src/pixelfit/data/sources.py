@@ -6,9 +6,9 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from pixelfit.data.arrays import array_part, is_one_image
+from pixelfit.data.arrays.memory import array_part, is_one_image
 from pixelfit.data.dataset import Dataset, Part, Request
-from pixelfit.data.formats import read_path
+from pixelfit.data.layouts.formats import read_path
 from pixelfit.data.merge import concatenate, matched, merge
 from pixelfit.data.splits import assemble
 from pixelfit.runtime.errors import InputError

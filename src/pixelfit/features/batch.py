@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from pixelfit.data.containers import UnreadableImage
 from pixelfit.data.dataset import Encoded
-from pixelfit.data.depth import to_bytes
-from pixelfit.data.image import decode
+from pixelfit.data.images.containers import UnreadableImage
+from pixelfit.data.images.decoding import decode
+from pixelfit.data.images.depth import to_bytes
 from pixelfit.features.cache import Shelf, hash_file, key_of, stamp
 from pixelfit.features.extractor import ImageExtractor
 from pixelfit.features.framing import THUMBNAIL_SIDE, thumbnail

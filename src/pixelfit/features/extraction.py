@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pixelfit.data.dataset import Encoded, Part, Skipped
-from pixelfit.data.depth import BYTES, to_bytes
+from pixelfit.data.images.depth import BYTES, to_bytes
 from pixelfit.features.batch import Batch, embed_batch, file_size
 from pixelfit.features.cache import shelf
 from pixelfit.features.extractor import Extractor, ImageExtractor, Pixels, Vectors, essentials

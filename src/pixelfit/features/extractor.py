@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pixelfit.data.depth import BYTES, Range
+from pixelfit.data.images.depth import BYTES, Range
 from pixelfit.features.framing import Framing
 from pixelfit.runtime.arrays import Numbers
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pixelfit.data.depth import BYTES, Range, fitting_white
+from pixelfit.data.images.depth import BYTES, Range, fitting_white
 from pixelfit.linalg.rows import as_rows
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pixelfit.classifiers.knn import StoredNeighbors
-from pixelfit.data.columns import plain
+from pixelfit.data.tables.columns import plain
 from pixelfit.model import Model
 from pixelfit.report.contents import Scored
 from pixelfit.runtime.text import counted, listed

@@ -6,7 +6,7 @@ from typing import Any
 
 from pixelfit.data import read_dataset
 from pixelfit.data.dataset import Dataset
-from pixelfit.data.embeddings import write_embeddings
+from pixelfit.data.layouts.embeddings import write_embeddings
 from pixelfit.features import FeatureOptions, choose_extractors, extract
 from pixelfit.runtime.arrays import check_device
 from pixelfit.runtime.errors import InputError

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from itertools import count
 from pathlib import Path
 
-from pixelfit.data.folders import REVIEW
+from pixelfit.data.layouts.folders import REVIEW
 from pixelfit.model import Predictions
 from pixelfit.model.labels import label_names
 from pixelfit.runtime.errors import InputError

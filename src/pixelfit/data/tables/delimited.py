@@ -11,10 +11,10 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from pixelfit.data.columns import IMAGE_NAMES, LABEL_NAMES, SPLIT_NAMES, group_column, named, plain
-from pixelfit.data.containers import has_image_suffix
 from pixelfit.data.dataset import Request
+from pixelfit.data.images.containers import has_image_suffix
 from pixelfit.data.splits import role_of
+from pixelfit.data.tables.columns import IMAGE_NAMES, LABEL_NAMES, SPLIT_NAMES, group_column, named, plain
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import unquote_cell
 

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from pixelfit.data.columns import ID_NAMES, IMAGE_NAMES, group_column, headings, label_column, named
 from pixelfit.data.dataset import Dataset, Part, Request, Skipped
 from pixelfit.data.labels import array_labels, named_labels
 from pixelfit.data.lazy import RowNumbers, Spool, SpooledImages
 from pixelfit.data.merge import concatenate, matched
 from pixelfit.data.refusals import parsing, reading
 from pixelfit.data.splits import assemble, role_in_name, role_of
+from pixelfit.data.tables.columns import ID_NAMES, IMAGE_NAMES, group_column, headings, label_column, named
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError, import_extra
 from pixelfit.runtime.progress import progress_bar

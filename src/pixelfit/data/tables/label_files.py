@@ -2,7 +2,11 @@
 
 from pathlib import Path
 
-from pixelfit.data.columns import (
+from pixelfit.data.dataset import Dataset, Part, Request, Skipped
+from pixelfit.data.images.containers import has_image_suffix
+from pixelfit.data.labels import text_labels
+from pixelfit.data.splits import split_rows
+from pixelfit.data.tables.columns import (
     ID_NAMES,
     IMAGE_NAMES,
     KNOWN_NAMES,
@@ -14,13 +18,9 @@ from pixelfit.data.columns import (
     label_column,
     named,
 )
-from pixelfit.data.containers import has_image_suffix
-from pixelfit.data.dataset import Dataset, Part, Request, Skipped
-from pixelfit.data.labels import text_labels
-from pixelfit.data.lookup import find_images
-from pixelfit.data.numeric_tables import numeric_columns, read_numeric_table
-from pixelfit.data.splits import split_rows
-from pixelfit.data.tables import Row, Table, open_table, role_in, text_of
+from pixelfit.data.tables.delimited import Row, Table, open_table, role_in, text_of
+from pixelfit.data.tables.lookup import find_images
+from pixelfit.data.tables.numeric import numeric_columns, read_numeric_table
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.progress import note
 from pixelfit.runtime.text import listed

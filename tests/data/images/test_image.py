@@ -15,8 +15,8 @@ import tifffile
 from PIL import Image, ImageCms
 
 from pixelfit import InputError, read_image
-from pixelfit.data.containers import UnreadableImage
-from pixelfit.data.image import decode, inspect, white_level
+from pixelfit.data.images.containers import UnreadableImage
+from pixelfit.data.images.decoding import decode, inspect, white_level
 
 SCENE = np.random.default_rng(0).integers(0, 256, (6, 8, 3), dtype=np.uint8)
 # How a camera stores the upright scene under each EXIF orientation.
@@ -226,8 +226,8 @@ def test_200_megapixels_open_and_pillow_keeps_its_own_limit(tmp_path, under_caps
 from pathlib import Path
 from PIL import Image
 limit = Image.MAX_IMAGE_PIXELS
-from pixelfit.data.containers import load, opened
-from pixelfit.data.image import decode
+from pixelfit.data.images.containers import load, opened
+from pixelfit.data.images.decoding import decode
 print(decode(Path(sys.argv[1]), 224).image.getpixel((0, 0)))
 with opened(Path(sys.argv[2])) as scan:
     load(scan)

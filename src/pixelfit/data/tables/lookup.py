@@ -7,9 +7,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from pixelfit.data.containers import has_image_suffix
+from pixelfit.data.images.containers import has_image_suffix
+from pixelfit.data.layouts.walk import file_identity, walk
 from pixelfit.data.splits import ROLES, role_of
-from pixelfit.data.walk import file_identity, walk
 from pixelfit.runtime.errors import InputError
 
 _DEPTH = 4  # as deep as images/train/train/cats, without searching a whole disk

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pixelfit.data.arrays import numeric_part
+from pixelfit.data.arrays.declared import MAX_DEFLATE_RATIO, Declared
+from pixelfit.data.arrays.memory import numeric_part
 from pixelfit.data.dataset import Dataset, Request
-from pixelfit.data.declared import MAX_DEFLATE_RATIO, Declared
 from pixelfit.data.refusals import parsing
 from pixelfit.data.splits import assemble, role_in_name, role_of
 from pixelfit.linalg.rows import blocks

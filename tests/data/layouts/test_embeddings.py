@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from pixelfit import InputError
 from pixelfit.data import Dataset, Part, read_dataset
 from pixelfit.data.dataset import Skipped
-from pixelfit.data.embeddings import write_embeddings
+from pixelfit.data.layouts.embeddings import write_embeddings
 
 
 def example(seed=0):

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from pixelfit.data.dataset import Encoded, Part
-from pixelfit.data.image import from_pillow
+from pixelfit.data.images.decoding import from_pillow
 from pixelfit.data.labels import array_labels
 from pixelfit.data.lazy import RowNumbers
 from pixelfit.data.refusals import reading

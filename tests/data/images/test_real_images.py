@@ -10,7 +10,7 @@ import tifffile
 from PIL import Image, ImageOps
 
 from pixelfit import read_image
-from pixelfit.data.image import inspect, white_level
+from pixelfit.data.images.decoding import inspect, white_level
 
 ADAM7 = [(0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2)]
 

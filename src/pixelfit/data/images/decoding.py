@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from PIL import ExifTags, Image
 
-from pixelfit.data.colour import to_srgb
-from pixelfit.data.containers import UnreadableImage, layout, load, opened
 from pixelfit.data.dataset import Encoded
-from pixelfit.data.depth import deep_samples, fitting_white, is_deep, narrowed, to_bytes, white_for
+from pixelfit.data.images.colour import to_srgb
+from pixelfit.data.images.containers import UnreadableImage, layout, load, opened
+from pixelfit.data.images.depth import deep_samples, fitting_white, is_deep, narrowed, to_bytes, white_for
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.files import PathLike

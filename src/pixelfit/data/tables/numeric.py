@@ -9,13 +9,21 @@ from operator import itemgetter
 
 import numpy as np
 
-from pixelfit.data.arrays import numeric_part
-from pixelfit.data.columns import ID_NAMES, IMAGE_NAMES, LABEL_NAMES, headings, label_column, named, plain
+from pixelfit.data.arrays.memory import numeric_part
 from pixelfit.data.dataset import Dataset, Request, Skipped
 from pixelfit.data.labels import text_labels
 from pixelfit.data.merge import subset
 from pixelfit.data.splits import split_rows
-from pixelfit.data.tables import Row, Table, is_number, role_in, text_of
+from pixelfit.data.tables.columns import (
+    ID_NAMES,
+    IMAGE_NAMES,
+    LABEL_NAMES,
+    headings,
+    label_column,
+    named,
+    plain,
+)
+from pixelfit.data.tables.delimited import Row, Table, is_number, role_in, text_of
 from pixelfit.linalg.rows import BLOCK_VALUES
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError

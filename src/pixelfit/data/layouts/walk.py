@@ -6,7 +6,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pixelfit.data.containers import FORMAT_NAMES, has_image_suffix, is_image
+from pixelfit.data.images.containers import FORMAT_NAMES, has_image_suffix, is_image
 
 Place = tuple[str, ...]  # the names that lead from the folder to a file
 

@@ -12,14 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from pixelfit.data.arrays import numeric_part
-from pixelfit.data.columns import ID_NAMES, IMAGE_NAMES, label_column, named
+from pixelfit.data.arrays.memory import numeric_part
+from pixelfit.data.arrays.npy import map_npy
 from pixelfit.data.dataset import Dataset, Part, Request, Skipped
 from pixelfit.data.labels import text_labels
-from pixelfit.data.npy import map_npy
 from pixelfit.data.refusals import parsing, reading
 from pixelfit.data.splits import split_rows
-from pixelfit.data.tables import open_table, role_in, text_of
+from pixelfit.data.tables.columns import ID_NAMES, IMAGE_NAMES, label_column, named
+from pixelfit.data.tables.delimited import open_table, role_in, text_of
 from pixelfit.linalg.rows import blocks
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError

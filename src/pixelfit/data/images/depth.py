@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from PIL import ExifTags, Image, ImageFile
 
-from pixelfit.data.containers import UnreadableImage, layout, load, opened
+from pixelfit.data.images.containers import UnreadableImage, layout, load, opened
 from pixelfit.linalg.rows import blocks
 from pixelfit.runtime.arrays import Numbers
 

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from pixelfit.data.arrays import numeric_part
+from pixelfit.data.arrays.declared import MAX_DEFLATE_RATIO, Declared
+from pixelfit.data.arrays.memory import numeric_part
 from pixelfit.data.dataset import Dataset, Part, Request
-from pixelfit.data.declared import MAX_DEFLATE_RATIO, Declared
 from pixelfit.data.refusals import parsing, reading
 from pixelfit.data.splits import assemble, role_in_name
 from pixelfit.runtime.arrays import Numbers

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 from pixelfit.data import read_dataset, read_inputs
-from pixelfit.data.image import decode
+from pixelfit.data.images.decoding import decode
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (4, 6, 5, 3), dtype=np.uint8)
 X = IMAGES.reshape(4, -1)

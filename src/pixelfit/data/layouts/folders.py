@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pixelfit.data.dataset import Dataset, Part, Request, Skipped
 from pixelfit.data.labels import text_labels
+from pixelfit.data.layouts.walk import Listing, Place
 from pixelfit.data.splits import ROLES, assemble, role_of
-from pixelfit.data.walk import Listing, Place
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import counted, listed
 

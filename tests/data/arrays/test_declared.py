@@ -6,7 +6,7 @@ import zipfile
 
 import numpy as np
 
-from pixelfit.data import declared
+from pixelfit.data.arrays import declared
 
 
 def npy(shape):

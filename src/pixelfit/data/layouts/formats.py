@@ -4,17 +4,17 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from pixelfit.data.cifar import CIFAR_BATCH, read_cifar
-from pixelfit.data.containers import FORMAT_NAMES, has_image_suffix, is_image
+from pixelfit.data.arrays.cifar import CIFAR_BATCH, read_cifar
+from pixelfit.data.arrays.idx import IDX_IMAGES, read_idx
+from pixelfit.data.arrays.npy import read_npy, read_npz, read_safetensors
 from pixelfit.data.dataset import Dataset, Part, Request
-from pixelfit.data.embeddings import is_embeddings, read_embeddings
-from pixelfit.data.folders import read_image_folder
-from pixelfit.data.idx import IDX_IMAGES, read_idx
-from pixelfit.data.label_files import read_table
-from pixelfit.data.npy import read_npy, read_npz, read_safetensors
-from pixelfit.data.parquet import read_parquet
+from pixelfit.data.images.containers import FORMAT_NAMES, has_image_suffix, is_image
+from pixelfit.data.layouts.embeddings import is_embeddings, read_embeddings
+from pixelfit.data.layouts.folders import read_image_folder
+from pixelfit.data.layouts.walk import Listing, walk
 from pixelfit.data.refusals import reading
-from pixelfit.data.walk import Listing, walk
+from pixelfit.data.tables.label_files import read_table
+from pixelfit.data.tables.parquet import read_parquet
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.progress import note
 from pixelfit.runtime.text import listed

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from pixelfit.data.arrays.pickles import as_text, load_plain
 from pixelfit.data.dataset import Dataset, Part, Request
 from pixelfit.data.labels import array_labels, named_labels
 from pixelfit.data.lazy import RowNumbers
-from pixelfit.data.pickles import as_text, load_plain
 from pixelfit.data.refusals import parsing, reading
 from pixelfit.data.splits import assemble
 from pixelfit.runtime.arrays import Numbers

@@ -1,0 +1,1 @@
+"""Arrays: in memory, and in the files that hold them."""

@@ -1,0 +1,1 @@
+"""Image files: from their bytes to the pixels that a viewer shows."""

@@ -1,0 +1,1 @@
+"""Folders: what their arrangement says, and which reader each path calls for."""

@@ -1,0 +1,1 @@
+"""Tables: label files, tables of numbers and Parquet."""
