@@ -4,7 +4,14 @@ from concurrent.futures import CancelledError
 import pytest
 from threadpoolctl import threadpool_limits
 
-from pixelfit.runtime.threads import map_threads, stop_if_cancelled, stream_threads, thread_count, use_threads
+from pixelfit.runtime.threads import (
+    cancellable,
+    map_threads,
+    stop_if_cancelled,
+    stream_threads,
+    thread_count,
+    use_threads,
+)
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])
@@ -45,3 +52,31 @@ def test_a_failure_stops_the_tiles_that_are_running():
     with use_threads(2), pytest.raises(KeyError):
         map_threads(tile, [True, False])
     assert stopped.wait(10)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_cancelling_stops_between_tiles_and_ends_with_the_block(threads):
+    event, begun = threading.Event(), []
+
+    def tile(number):
+        begun.append(number)
+        event.set()
+
+    with use_threads(threads):
+        with cancellable(event), pytest.raises(CancelledError):
+            map_threads(tile, range(100))
+        assert 1 <= len(begun) <= threads
+        assert map_threads(abs, [-1, -2]) == [1, 2]
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_cancelling_reaches_inside_nested_tiles(threads):
+    event = threading.Event()
+
+    def inner(_):
+        event.set()
+        with cancellable(threading.Event()), pytest.raises(CancelledError):
+            stop_if_cancelled()
+
+    with use_threads(threads), cancellable(event), pytest.raises(CancelledError):
+        map_threads(lambda _: map_threads(inner, range(2)), range(2))

@@ -19,7 +19,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
-_cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
+_cancel_events: ContextVar[tuple[threading.Event, ...]] = ContextVar("cancel_events", default=())
 _cores = cache(cpu_count)
 
 
@@ -47,33 +47,48 @@ def map_threads(function: Callable[[T], R], tiles: Iterable[T]) -> list[R]:
     if len(tiles) > 1:
         return list(stream_threads(function, tiles))
     with serial_blas():
-        return [function(tile) for tile in tiles]
+        return [_run_tile(function, tile) for tile in tiles]
 
 
 def stream_threads(function: Callable[[T], R], tiles: Iterable[T]) -> Iterator[R]:
     """As `map_threads`, but only a few results ahead of the reader, so that memory stays bounded."""
     count = thread_count()
-    cancelled = threading.Event()
+    abandoned = threading.Event()  # the reader has stopped, or another tile has failed
 
     def run(tile: T) -> R:
         _threads.set(1)
-        _cancelled.set(cancelled)
-        return function(tile)
+        with cancellable(abandoned):
+            return _run_tile(function, tile)
 
     with _serial_blas:
         if count == 1:
-            yield from map(function, tiles)
+            yield from (_run_tile(function, tile) for tile in tiles)
             return
         try:
             yield from in_order((_pool(count).submit(copy_context().run, run, t) for t in tiles), 4 * count)
         finally:
-            cancelled.set()
+            abandoned.set()
+
+
+def _run_tile(function: Callable[[T], R], tile: T) -> R:
+    stop_if_cancelled()
+    return function(tile)
+
+
+@contextmanager
+def cancellable(event: threading.Event | None) -> Iterator[None]:
+    """Once any thread sets `event`, the block's work stops with `CancelledError`. `None` changes nothing."""
+    outer = _cancel_events.get()
+    token = _cancel_events.set(outer if event is None else (*outer, event))
+    try:
+        yield
+    finally:
+        _cancel_events.reset(token)
 
 
 def stop_if_cancelled() -> None:
-    """Ctrl-C reaches the main thread only. A tile that runs for long calls this between its steps."""
-    cancelled = _cancelled.get()
-    if cancelled is not None and cancelled.is_set():
+    """Raise `CancelledError` if the work is no longer wanted. Long loops call this between their steps."""
+    if any(event.is_set() for event in _cancel_events.get()):
         raise CancelledError
 
 
