@@ -1,9 +1,14 @@
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
 import numpy as np
 import pytest
 
 from pixelfit.linalg import products
-from pixelfit.linalg.rows import moments
+from pixelfit.linalg.rows import gather, is_mapped, moments
 from pixelfit.linalg.spectrum import principal_axes
+from pixelfit.runtime.jobs import run_jobs, use_executor
 
 
 @pytest.mark.parametrize("in_place", [False, True])
@@ -30,3 +35,15 @@ def test_principal_axes_are_the_singular_vectors():
     spectrum = principal_axes(X, 4)
     np.testing.assert_allclose(spectrum.variances, singular[:4] ** 2 / 500, rtol=1e-4)
     np.testing.assert_allclose(np.abs(axes[:4] @ spectrum.axes), np.eye(4), atol=1e-3)
+
+
+def test_gathered_rows_reach_a_worker_that_cannot_open_their_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("pixelfit.linalg.rows.GATHERED_BYTES", 0)
+    monkeypatch.setattr("pixelfit.linalg.rows.TemporaryFile", tempfile.NamedTemporaryFile)  # as on Windows
+    X, picked = np.arange(600).reshape(100, 2, 3), np.array([7, 2, 50])
+    np.save(tmp_path / "X.npy", X)
+    gathered = gather(np.load(tmp_path / "X.npy", mmap_mode="r"), picked)
+    assert is_mapped(gathered)
+    with ProcessPoolExecutor(1, get_context("spawn")) as worker, use_executor(worker):
+        (arrived,) = run_jobs(np.array, [gathered])
+    np.testing.assert_array_equal(arrived, X[picked])

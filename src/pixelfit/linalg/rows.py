@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import compress
 from math import prod
-from mmap import mmap
+from mmap import ACCESS_READ, mmap
 from tempfile import TemporaryFile
 
 import numpy as np
@@ -68,7 +68,8 @@ def gather(X: Numbers, rows: Indices) -> Numbers:
         for part in blocks(len(rows), prod(shape[1:])):
             file.write(X[rows[part]].tobytes())
         file.flush()
-        return np.memmap(file, X.dtype, "r", shape=shape)
+        # An `np.memmap` would travel to a worker as its file's name, which no other process can open.
+        return np.ndarray(shape, X.dtype, mmap(file.fileno(), 0, access=ACCESS_READ))
 
 
 def moments(
