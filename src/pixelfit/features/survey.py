@@ -58,6 +58,6 @@ def survey(images: Numbers | Sequence[Encoded]) -> Survey:
 def _is_grey(source: Encoded) -> bool:
     if isinstance(source, np.ndarray):
         return source.ndim == 2
-    with suppress(UnreadableImage), opened(source) as file:
-        return file.mode in ("1", "L", "LA") or file.mode[0] in "IF"
+    with suppress(UnreadableImage), opened(source) as stored:
+        return stored.colours == 1
     return True

@@ -12,7 +12,7 @@ import numpy as np
 import pillow_heif
 import pytest
 import tifffile
-from PIL import Image, ImageCms
+from PIL import Image, ImageCms, PngImagePlugin
 
 from pixelfit import InputError, read_image
 from pixelfit.data.images.containers import UnreadableImage
@@ -118,13 +118,12 @@ def test_16_bit_colour_stored_plane_by_plane(compression):
 
 @pytest.mark.parametrize("order", "<>")
 @pytest.mark.parametrize("layout", [{}, {"rowsperstrip": 4}, {"tile": (16, 16)}], ids=str)
-def test_12_bit_colour_in_planes_keeps_its_low_bits_or_is_refused(order, layout):
+@pytest.mark.parametrize("compression", [None, "lzw"])
+def test_12_bit_colour_in_planes_keeps_its_low_bits(order, layout, compression):
     planes = np.rint(np.moveaxis(SCENE, 2, 0) / 255 * 4095).astype(np.uint16)
     options = {"photometric": "rgb", "planarconfig": "separate", "byteorder": order, **layout}
-    source = tiff(planes, **options)
+    source = tiff(planes, compression=compression, **options)
     assert np.array_equal(pixels(source, white_level=white_level([source])), SCENE)
-    with pytest.raises(UnreadableImage, match="plane by plane"):
-        decode(tiff(planes, compression="zlib", **options), white_level=4095)
 
 
 @pytest.mark.parametrize(
@@ -203,7 +202,7 @@ def test_arrays_decode_as_they_are():
         (encoded(SCENE, "EPS"), "not a JPEG"),
         (encoded(SCENE, "PCX"), "not a JPEG"),
         (png(30_000, 30_000, 1, 0, [b""]), "limit is 300,000,000"),
-        (b"GIF89a\1\0\1\0\0\0\0,\0\0\0\0\xff\xff\xff\xff\0\2", "more pixels than Pillow reads"),
+        (b"GIF89a\1\0\1\0\0\0\0,\0\0\0\0\xff\xff\xff\xff\0\2", "limit is 300,000,000"),
     ],
     ids=["empty", "html", "half", "eps", "pcx", "huge", "huge frame"],
 )
@@ -226,12 +225,12 @@ def test_200_megapixels_open_and_pillow_keeps_its_own_limit(tmp_path, under_caps
 from pathlib import Path
 from PIL import Image
 limit = Image.MAX_IMAGE_PIXELS
-from pixelfit.data.images.containers import load, opened
+from pixelfit.data.images.containers import opened
 from pixelfit.data.images.decoding import decode
 print(decode(Path(sys.argv[1]), 224).image.getpixel((0, 0)))
 with opened(Path(sys.argv[2])) as scan:
-    load(scan)
-    print(scan.getpixel((16_000, 12_000)), Image.MAX_IMAGE_PIXELS == limit)
+    corner = scan.image.getpixel((16_000, 12_000))
+print(corner, Image.MAX_IMAGE_PIXELS == limit)
 """
     assert under_caps(script, tmp_path / "phone.jpg", tmp_path / "scan.tif") == ["(90, 90, 90)", "255 True"]
 
@@ -259,7 +258,7 @@ for path in sys.argv[1:]:
     try:
         read_image(path)
     except InputError as error:
-        print(str(error).endswith("60,000 pixels, and the limit is 300,000,000."))
+        print(str(error).endswith(" pixels, and the limit is 300,000,000."))
 """
     assert under_caps(script, *tmp_path.iterdir(), megabytes=100) == ["True"] * len(files)
 
@@ -268,14 +267,63 @@ def test_heic_support_is_loaded_only_for_heic(tmp_path):
     (tmp_path / "a.png").write_bytes(encoded(SCENE, "PNG"))
     script = "import sys, pixelfit; pixelfit.read_image(sys.argv[1]); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.png"], text=True).split()
-    assert not {"pillow_heif", "pyarrow", "sklearn", "scipy", "numba"} & set(modules)
+    assert not {"pillow_heif", "tifffile", "imagecodecs", "pyarrow", "sklearn", "scipy", "numba"} & set(
+        modules
+    )
 
 
 def test_heic_reads_without_changing_what_pillow_opens():
     buffer = io.BytesIO()
     pillow_heif.from_pillow(Image.new("RGB", (64, 32), (200, 40, 40))).save(buffer)
     assert np.abs(pixels(buffer.getvalue()) - np.array([200, 40, 40])).max() <= 4
-    assert "HEIF" not in Image.OPEN
+    with pytest.raises(Image.UnidentifiedImageError):
+        Image.open(buffer)
+
+
+def heic(image, **options):
+    buffer = io.BytesIO()
+    pillow_heif.from_pillow(image).save(buffer, quality=95, **options)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("primaries", "transfer", "stored", "shown"),
+    [
+        (1, 13, (200, 100, 50), (200, 100, 50)),
+        (12, 13, (200, 100, 50), (215, 93, 31)),  # by the matrix from Display P3 in CSS Color 4
+        (1, 8, (55, 55, 55), (128, 128, 128)),
+        (9, 16, (97, 97, 97), (100, 100, 100)),  # ITU-R BT.2408: 38% of PQ or HLG is 26 nits, and white 203
+        (9, 18, (97, 97, 97), (100, 100, 100)),
+    ],
+    ids=["sRGB", "P3", "linear", "PQ", "HLG"],
+)
+def test_a_heics_nclx_colour_is_honoured(primaries, transfer, stored, shown):
+    box = {"color_primaries": primaries, "transfer_characteristics": transfer}
+    box |= {"matrix_coefficients": 6, "full_range_flag": 1}
+    source = heic(Image.new("RGB", (64, 64), stored), save_nclx_profile=True, **box)
+    assert np.abs(pixels(source) - np.array(shown)).max() <= 4
+
+
+def test_a_heic_is_never_replaced_by_its_thumbnail():
+    source = heic(Image.fromarray(SCENE).resize((256, 192)), thumbnails=[128])
+    assert np.array_equal(pixels(source, at_least=32), pixels(source))
+
+
+def test_a_png_with_megabytes_of_text_is_read_and_pillow_keeps_its_own_limit():
+    text = PngImagePlugin.PngInfo()
+    text.add_text("workflow", "node " * 600_000, zip=True)
+    source = encoded(SCENE, "PNG", pnginfo=text)
+    assert np.array_equal(pixels(source), SCENE)
+    with pytest.raises(ValueError, match="MAX_TEXT_CHUNK"):
+        Image.open(io.BytesIO(source))
+
+
+@pytest.mark.parametrize("orientation", STORED)
+def test_a_deep_tiff_reads_upright(orientation):
+    tag = (0x0112, "H", 1, orientation)
+    source = tiff(STORED[orientation].astype(np.uint16) * 257, photometric="rgb", extratags=[tag])
+    assert np.array_equal(pixels(source), SCENE)
+    assert inspect(source)[:2] == (8, 6)
 
 
 def test_threads_agree():

@@ -9,28 +9,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 
 from pixelfit.data.dataset import Encoded
 from pixelfit.data.images.colour import to_srgb
-from pixelfit.data.images.containers import UnreadableImage, layout, load, opened
-from pixelfit.data.images.depth import deep_samples, fitting_white, is_deep, narrowed, to_bytes, white_for
+from pixelfit.data.images.containers import from_image, opened
+from pixelfit.data.images.depth import fitting_white, to_bytes, white_for
+from pixelfit.data.images.stored import Stored, UnreadableImage, band_indices, is_opacity
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.files import PathLike
 from pixelfit.runtime.threads import stop_if_cancelled, stream_threads
-
-_TAG = ExifTags.Base
-_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
-_KEY_SCALES = {"L;2": 85, "L;4": 17}  # Pillow widens these PNG samples to 8 bits, but not the transparent one
 
 
 class Decoded(NamedTuple):
@@ -67,27 +56,24 @@ def decode(source: Encoded, at_least: int | None = None, white_level: int | None
     if isinstance(source, np.ndarray):
         pixels = source if source.dtype == np.uint8 else to_bytes(source, (0, white_for(source, white_level)))
         return Decoded(to_srgb(Image.fromarray(pixels), None), math.nan)
-    with opened(source) as file:
-        profile = file.info.get("icc_profile")
-        image: Image.Image = file
-        if is_deep(file):
-            image = narrowed(file, source, white_level)
-        else:
-            if at_least:
-                file.draft(None, (at_least, at_least))
-            if file.format == "PNG" and "transparency" in file.info and layout(file) in _KEY_SCALES:
-                file.info["transparency"] *= _KEY_SCALES[layout(file)]
-            load(file)
-        return Decoded(_upright(to_srgb(image, profile), file), _taken(file))
+    with opened(source) as stored:
+        image = stored.image
+        if image is None:
+            image = _from_samples(stored, white_level)
+        elif at_least and image.format in ("JPEG", "MPO"):  # a HEIC would give its thumbnail instead
+            image.draft(None, (at_least, at_least))
+        image.load()
+        taken = _taken(stored)
+        return Decoded(_upright(to_srgb(image, stored.profile), _orientation(stored)), taken)
 
 
 def inspect(source: Encoded) -> Header:
     """An image's size and depth, from its header alone."""
     if isinstance(source, np.ndarray):
         return Header(source.shape[1], source.shape[0], source.dtype != np.uint8)
-    with opened(source) as file:
-        width, height = file.size[::-1] if _orientation(file) > 4 else file.size
-        return Header(width, height, is_deep(file))
+    with opened(source) as stored:
+        width, height = stored.size[::-1] if _orientation(stored) > 4 else stored.size
+        return Header(width, height, stored.deep)
 
 
 def white_level(sources: Iterable[Encoded]) -> int | None:
@@ -97,8 +83,8 @@ def white_level(sources: Iterable[Encoded]) -> int | None:
         stop_if_cancelled()
         if isinstance(source, np.ndarray):
             return 0 if source.dtype == np.uint8 else fitting_white(source)
-        with suppress(UnreadableImage), opened(source) as file:  # decoding it later names the reason
-            return fitting_white(deep_samples(file, source)[0]) if is_deep(file) else 0
+        with suppress(UnreadableImage), opened(source) as stored:  # decoding it later names the reason
+            return fitting_white(stored.samples()[..., : stored.colours]) if stored.deep else 0
         return 0
 
     remaining = iter(sources)
@@ -109,26 +95,49 @@ def white_level(sources: Iterable[Encoded]) -> int | None:
 def from_pillow(image: Image.Image) -> Numbers:
     """The upright samples of an image that the caller opened: uint8 RGB, or deep grey."""
     image.load()
-    shown = image if image.mode[0] in "IF" else to_srgb(image, image.info.get("icc_profile"))
-    return np.asarray(_upright(shown, image))
+    stored = from_image(image)
+    shown = image if stored.deep else to_srgb(image, stored.profile)
+    return np.asarray(_upright(shown.copy(), _orientation(stored)))
 
 
-def _orientation(image: Image.Image) -> int:
-    if image.format != "TIFF":  # Pillow turns a TIFF itself
-        with suppress(Exception):  # broken metadata does not spoil the picture
-            return int(Image.Image.getexif(image).get(_TAG.Orientation, 1))  # PNG's own method would decode
+def _from_samples(stored: Stored, level: int | None) -> Image.Image:
+    """The picture in 8 bits, with its opacity if it has any."""
+    indices = band_indices(stored.bands, stored.colours, None)
+    samples = stored.samples()
+    colours = samples[..., indices]
+    if stored.deep:
+        colours = to_bytes(colours, (0, white_for(colours, level, stored.full_scale)))
+    if stored.zero_is_white:
+        colours = 255 - colours
+    if stored.has_alpha and samples.shape[2] > len(indices):
+        solid = 1 if samples.dtype.kind == "f" else np.iinfo(samples.dtype).max
+        alpha = to_bytes(samples[..., len(indices)], (0, solid))
+        if not stored.alpha_in_doubt or is_opacity(alpha, colours):
+            if not stored.premultiplied:
+                return Image.fromarray(np.dstack([colours, alpha]))
+            colours = np.minimum(colours, alpha[..., None]) + (255 - alpha[..., None])
+    return Image.fromarray(colours[..., 0] if len(indices) == 1 else colours)
+
+
+def _orientation(stored: Stored) -> int:
+    with suppress(Exception):  # broken metadata does not spoil the picture
+        return 1 if stored.upright else int(stored.exif().get(ExifTags.Base.Orientation, 1))
     return 1
 
 
-def _upright(image: Image.Image, file: Image.Image) -> Image.Image:
-    turn = _TURNS.get(_orientation(file))
-    return image if turn is None else image.transpose(turn)
+def _upright(image: Image.Image, orientation: int) -> Image.Image:
+    """`image` itself, after the turn that an EXIF orientation asks for."""
+    if orientation != 1:
+        image.getexif()[ExifTags.Base.Orientation] = orientation
+        with suppress(Exception):  # after the turn, Pillow may fail to write odd metadata back
+            ImageOps.exif_transpose(image, in_place=True)
+    return image
 
 
-def _taken(file: Image.Image) -> float:
+def _taken(stored: Stored) -> float:
     """When the shutter fired, by the camera's clock. The time of the last edit does not count."""
     with suppress(Exception):
-        if exif := file.getexif():
-            text = exif.get_ifd(ExifTags.IFD.Exif)[_TAG.DateTimeOriginal]
+        if exif := stored.exif():
+            text = exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal]
             return datetime.strptime(text[:19], "%Y:%m:%d %H:%M:%S").replace(tzinfo=UTC).timestamp()
     return math.nan
