@@ -9,19 +9,25 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
-from pixelfit import nn, use_executor
+from pixelfit import nn
 from pixelfit.classifiers.net import FAMILY, NetSettings, examples, training
 from pixelfit.classifiers.net.backprop import backprop
 from pixelfit.classifiers.net.projection import fit_projection
 from pixelfit.classifiers.stack import AffineStack
 from pixelfit.classifiers.task import Split, Task
+from pixelfit.runtime.jobs import Compute
+from pixelfit.targets import OneClass
 
 SMALL = NetSettings((16,), max_iter=3)
 
 
 @pytest.fixture
 def task(blobs):
-    return Task(*blobs((200, 150, 100), apart=2.0), 3)
+    return task_of(*blobs((200, 150, 100), apart=2.0))
+
+
+def task_of(X, y):
+    return Task(X, OneClass(y, y.max() + 1))
 
 
 def halves(task):
@@ -30,7 +36,7 @@ def halves(task):
 
 
 def projection_of(X, y, n_components="auto"):
-    return fit_projection(Task(X, y, y.max() + 1), np.arange(len(X)), n_components, scaled=True)
+    return fit_projection(task_of(X, y), np.arange(len(X)), n_components, scaled=True)
 
 
 @pytest.mark.parametrize("loss", ["softmax", "svm"])
@@ -76,7 +82,7 @@ def test_shards_and_tiles_take_the_steps_of_the_whole(task, monkeypatch):
 
 
 def test_a_large_net_stops_once_it_fits_unless_its_epochs_were_given(blobs, monkeypatch):
-    easy, settings = Task(*blobs(apart=20.0), 3), NetSettings((64,), alpha=0)
+    easy, settings = task_of(*blobs(apart=20.0)), NetSettings((64,), alpha=0)
     epochs = len(FAMILY.fit(easy, settings).loss_curve)
     monkeypatch.setattr(training, "LARGE", 100)
     stopped = FAMILY.fit(easy, settings)
@@ -94,7 +100,7 @@ def test_rows_too_many_to_hold_give_the_same_net(task, monkeypatch):
 def test_a_long_file_sorted_by_class_is_read_once_an_epoch_in_mixed_batches(monkeypatch):
     monkeypatch.setattr(examples, "WINDOW", 4096)
     y = np.arange(20_011) * 4 // 20_011
-    data = examples.prepare(Task(y[:, None], y, 4), np.arange(len(y)), SMALL)
+    data = examples.prepare(task_of(y[:, None], y), np.arange(len(y)), SMALL)
     order = data.shuffled(np.random.default_rng(0))
     assert_array_equal(np.sort(order), np.arange(len(y)))
     assert all(len(set(y[batch])) == 4 for batch in np.array_split(order, 100))
@@ -120,7 +126,7 @@ def test_a_faint_direction_that_separates_the_classes_is_heard():
     random, y = np.random.default_rng(0), np.arange(800) % 2
     X = random.normal(size=(800, 1)) + 1e-3 * random.normal(size=(800, 8))
     X[:, 0] += 0.01 * y
-    fitted = FAMILY.fit(Task(X[:600], y[:600], 2), NetSettings((16,)))
+    fitted = FAMILY.fit(task_of(X[:600], y[:600]), NetSettings((16,)))
     assert np.mean(fitted.scores(X[600:]).argmax(axis=1) == y[600:]) > 0.98
 
 
@@ -129,7 +135,7 @@ def test_a_folded_projection_scores_as_the_two_in_turn(task, n_components):
     X, random = 30 * task.X + 100, np.random.default_rng(0)
     projection = projection_of(X, task.y, n_components)
     w, b = random.normal(size=(projection.width, 3)), random.normal(size=3)
-    assert_allclose(projection.fold_into(AffineStack((w,), (b,))).scores(X), projection(X) @ w + b, atol=1e-4)
+    assert_allclose(AffineStack((w,), (b,)).after(projection).scores(X), projection(X) @ w + b, atol=1e-4)
 
 
 def test_a_grid_scores_as_separate_fits_that_never_see_their_test_rows(task):
@@ -138,14 +144,15 @@ def test_a_grid_scores_as_separate_fits_that_never_see_their_test_rows(task):
     results = dict(FAMILY.score_grid(task, splits, grid))
     for index, settings in enumerate(grid):
         for (train, test), scores in zip(splits, results[index], strict=True):
-            alone = FAMILY.fit(Task(task.X[train], task.y[train], 3), settings)
+            alone = FAMILY.fit(task_of(task.X[train], task.y[train]), settings)
             assert_allclose(scores, alone.scores(task.X[test]), atol=1e-4)
 
 
 def test_an_executor_changes_no_score(task):
     local = dict(FAMILY.score_grid(task, halves(task), [SMALL]))
-    with ThreadPoolExecutor(2) as executor, use_executor(executor):
-        assert_array_equal(dict(FAMILY.score_grid(task, halves(task), [SMALL]))[0], local[0])
+    with ThreadPoolExecutor(2) as executor:
+        sent = replace(task, compute=Compute(executor=executor))
+        assert_array_equal(dict(FAMILY.score_grid(sent, halves(task), [SMALL]))[0], local[0])
 
 
 def test_a_candidate_that_diverges_has_no_score_and_spoils_no_other(task):
@@ -157,7 +164,7 @@ def test_a_candidate_that_diverges_has_no_score_and_spoils_no_other(task):
 
 
 def test_the_default_grid_is_seeded_and_shrinks_as_the_data_grows(task):
-    large = Task(np.broadcast_to(np.uint8(0), (10**6, 3072)), np.arange(10**6) % 10, 10)
+    large = task_of(np.broadcast_to(np.uint8(0), (10**6, 3072)), np.arange(10**6) % 10)
     many, few = (FAMILY.default_grid(each, halves(each), 7) for each in (task, large))
     assert len(many) > len(few) >= 1
     assert {settings.random_state for settings in many + few} == {7}

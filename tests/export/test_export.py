@@ -10,9 +10,9 @@ import pixelfit
 from pixelfit.classifiers.knn import KNNSettings, StoredNeighbors
 from pixelfit.export.framing import frame
 from pixelfit.features.framing import Framing
-from pixelfit.features.graph import Graph, port
 from pixelfit.model.calibration import Calibration
 from pixelfit.runtime.errors import InputError
+from pixelfit.runtime.graph import Graph, port
 from pixelfit.runtime.onnx import onnxruntime
 
 NAMES = np.array(['<b>&"', "=1+1", "猫"])

@@ -4,7 +4,7 @@ from concurrent.futures import Executor, Future
 import numpy as np
 import pytest
 
-from pixelfit.runtime.jobs import run_jobs, use_executor
+from pixelfit.runtime.jobs import run_jobs
 
 
 class Wire(Executor):
@@ -26,16 +26,14 @@ def test_a_mapped_array_travels_by_name(tmp_path, view):
     X = np.random.default_rng(0).normal(size=(2000, 50))
     np.save(tmp_path / "X.npy", X)
     wire = Wire()
-    with use_executor(wire):
-        (arrived,) = run_jobs(np.array, [view(np.load(tmp_path / "X.npy", mmap_mode="r"))])
+    (arrived,) = run_jobs(wire, np.array, [view(np.load(tmp_path / "X.npy", mmap_mode="r"))])
     np.testing.assert_array_equal(arrived, view(X))
     assert wire.sent < 2000
 
 
 def test_rows_picked_from_a_mapped_array_travel_whole(tmp_path):
     np.save(tmp_path / "X.npy", np.arange(10))
-    with use_executor(Wire()):
-        (arrived,) = run_jobs(np.array, [np.load(tmp_path / "X.npy", mmap_mode="r")[[7, 2]]])
+    (arrived,) = run_jobs(Wire(), np.array, [np.load(tmp_path / "X.npy", mmap_mode="r")[[7, 2]]])
     assert arrived.tolist() == [7, 2]
 
 
@@ -44,5 +42,5 @@ def test_a_mapped_file_that_was_replaced_is_refused(tmp_path):
         np.save(tmp_path / name, X)
     X = np.load(tmp_path / "X.npy", mmap_mode="r")
     (tmp_path / "other.npy").replace(tmp_path / "X.npy")
-    with use_executor(Wire()), pytest.raises(ValueError, match="has changed"):
-        list(run_jobs(np.array, [X]))
+    with pytest.raises(ValueError, match="has changed"):
+        list(run_jobs(Wire(), np.array, [X]))

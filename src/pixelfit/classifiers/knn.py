@@ -1,23 +1,26 @@
 """k-nearest neighbours: the stored rows, their vote, and a whole grid from one neighbour list a metric."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property, partial
 from math import inf
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from pixelfit.classifiers.classifier import Classifier, Stored
 from pixelfit.classifiers.task import ClassWeight, Family, GridScores, Split, Task, class_weights
 from pixelfit.neighbors import METRICS
 from pixelfit.neighbors.subset import Subset
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.errors import InputError, check_choice
+from pixelfit.runtime.jobs import HERE, Compute
 from pixelfit.runtime.threads import map_threads
 
 if TYPE_CHECKING:
     from pixelfit.neighbors.index import Index
+    from pixelfit.runtime.graph import Graph
 
 WEIGHTINGS = ("uniform", "distance", "softmax")
 # Roughly doubling, since accuracy changes slowly with k.
@@ -44,30 +47,54 @@ class KNNSettings:
 
 
 @dataclass(frozen=True)
-class StoredNeighbors:
+class StoredNeighbors(Classifier):
     """A fitted kNN classifier. It refers to its training rows, and does not copy them."""
 
     rows: Numbers  # (N, D)
     labels: Indices  # (N,)
     class_weights: Numbers  # (C,)
     settings: KNNSettings
-    device: str = "cpu"
 
-    def neighbors(self, X: Numbers, k: int) -> tuple[Numbers, Indices]:
+    def neighbors(self, X: Numbers, k: int, compute: Compute = HERE) -> tuple[Numbers, Indices]:
         """The (Q, k) distances and row numbers of the stored rows nearest to each of (Q, D) rows."""
-        return self._index.search(Subset(X), k)
+        if compute.device not in self._indexes:
+            self._indexes[compute.device] = _new_index(
+                Subset(self.rows), self.settings.metric, compute.device
+            )
+        return self._indexes[compute.device].search(Subset(X), k, compute.executor)
 
-    def scores(self, X: Numbers) -> Numbers:
+    def scores(self, X: Numbers, compute: Compute = HERE) -> Numbers:
         """(Q, C) shares of the vote."""
-        distances, indices = self.neighbors(X, self.settings.n_neighbors)
+        distances, indices = self.neighbors(X, self.settings.n_neighbors, compute)
         return vote(self.settings, distances, self.labels[indices], self.class_weights)
 
+    @property
+    def training_rows(self) -> tuple[Numbers, Numbers]:
+        return self.rows, self.labels
+
+    def stored(self) -> Stored:
+        arrays = {f"neighbors.{name}": getattr(self, name) for name in ("rows", "labels", "class_weights")}
+        return Stored({"kind": "neighbors", "settings": asdict(self.settings)}, arrays)
+
+    @classmethod
+    def restore(cls, stored: Stored, width: int, n_classes: int) -> Self:
+        rows = stored.array("neighbors.rows", (None, width), kinds="biuf")
+        labels = stored.array("neighbors.labels", (len(rows),), kinds="i", low=0, high=n_classes - 1)
+        weights = stored.array("neighbors.class_weights", (n_classes,), low=0)
+        return cls(rows, labels, weights, KNNSettings(**stored.header["settings"]))
+
+    def graph(self, g: "Graph", x: str) -> str:
+        from pixelfit.classifiers.knn_graph import neighbor_votes  # imports onnx
+
+        return neighbor_votes(g, x, self)
+
     @cached_property
-    def _index(self) -> "Index":
-        return _new_index(Subset(self.rows), self.settings.metric, self.device)
+    def _indexes(self) -> "dict[str, Index]":
+        """By device. An index keeps what it built for one search, to speed up the next."""
+        return {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_index"}
+        return {name: value for name, value in vars(self).items() if name != "_indexes"}
 
 
 def vote(settings: KNNSettings, distances: Numbers, labels: Indices, class_weights: Numbers) -> Numbers:
@@ -96,7 +123,7 @@ def _ballots(settings: KNNSettings, distances: Numbers) -> Numbers:
 
 def fit(task: Task, settings: KNNSettings) -> StoredNeighbors:
     weights = _class_weights(task, np.arange(len(task.y)), settings.class_weight)
-    return StoredNeighbors(task.X, task.y, weights, settings, task.device)
+    return StoredNeighbors(task.X, task.y, weights, settings)
 
 
 def score_grid(task: Task, splits: Sequence[Split], grid: Sequence[KNNSettings]) -> GridScores:
@@ -109,7 +136,9 @@ def score_grid(task: Task, splits: Sequence[Split], grid: Sequence[KNNSettings])
     for metric in dict.fromkeys(settings.metric for settings in grid):
         candidates = {place: settings for place, settings in enumerate(grid) if settings.metric == metric}
         k = max(settings.n_neighbors for settings in candidates.values())
-        found = _new_index(Subset(task.X), metric, task.device).search_splits(splits, k)
+        found = _new_index(Subset(task.X), metric, task.compute.device).search_splits(
+            splits, k, task.compute.executor
+        )
         folds = [
             (split, distances, task.y[split.train][indices])
             for split, (distances, indices) in zip(splits, found, strict=True)
@@ -143,7 +172,7 @@ def _temperature(task: Task, rows: Indices, metric: str, k: int, seed: int) -> f
 
 
 def _class_weights(task: Task, rows: Indices, class_weight: ClassWeight) -> Numbers:
-    present = np.bincount(task.y[rows], minlength=task.n_classes) > 0
+    present = task.targets.take(rows).class_sizes() > 0
     return np.where(present, class_weights(task, rows, class_weight), 0.0)
 
 

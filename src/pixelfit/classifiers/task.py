@@ -1,31 +1,50 @@
 """What every family is given, and what it gives back."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Generic, Literal, NamedTuple, TypeAlias, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
+from pixelfit.classifiers.classifier import Classifier
 from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.jobs import HERE, Compute
+from pixelfit.targets import Targets
 
-# None, "balanced", or one weight for each class.
-ClassWeight: TypeAlias = Literal["balanced"] | tuple[float, ...] | None
-# A candidate's place in its grid, and for each split the (test rows, C) scores. The highest score wins.
+# None, "balanced", "rare" (see `class_weights`), or one weight for each class.
+ClassWeight: TypeAlias = Literal["balanced", "rare"] | tuple[float, ...] | None
+# A candidate's place in its grid, and for each split the (test rows, C) scores: NaN if it diverged.
 GridScores: TypeAlias = Iterator[tuple[int, list[Numbers]]]
 
-Settings = TypeVar("Settings")
-Fitted = TypeVar("Fitted")
+# Under "rare", a class starts to gain weight when the largest is this many times its size, and has as much
+# in all as the largest at the second ratio. Past that, plain accuracy rewards ignoring it.
+RARE, VERY_RARE = 3, 15
+
+Params = TypeVar("Params")
+Fitted = TypeVar("Fitted", bound=Classifier)
 
 
 @dataclass(frozen=True)
 class Task:
-    """Rows to classify. `X` is finite, in any real dtype and layout, and may be mapped from disk."""
+    """Inputs to classify. `X` is finite, in any real dtype and layout, and may be mapped from disk."""
 
-    X: Numbers  # (N, D)
-    y: Indices  # (N,), from 0 to n_classes − 1
-    n_classes: int
+    X: Numbers  # (N, D) rows or, for a family that reads tokens, (N, P, D) int8
+    targets: Targets
     sample_weight: Numbers | None = None
-    device: str = "cpu"
+    compute: Compute = HERE
+
+    @property
+    def y(self) -> Numbers:
+        return self.targets.y
+
+    @property
+    def n_classes(self) -> int:
+        return self.targets.n_classes
+
+    def for_job(self) -> "Task":
+        """This task as a worker gets it: its work is not sent on again."""
+        return replace(self, compute=Compute(self.compute.device))
 
 
 class Split(NamedTuple):
@@ -36,24 +55,47 @@ class Split(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Family(Generic[Settings, Fitted]):
-    """A kind of classifier. Its `Settings` are a frozen dataclass, named as its estimator's parameters."""
+class Family(Generic[Params, Fitted]):
+    """A kind of classifier. Its `Params` are a frozen dataclass, named as its estimator's parameters.
 
-    default_grid: Callable[[Task, Sequence[Split], int], list[Settings]]  # the last argument is a seed
-    score_grid: Callable[[Task, Sequence[Split], Sequence[Settings]], GridScores]
-    fit: Callable[[Task, Settings], Fitted]
+    They all have defaults, and one of them is `class_weight`. A field whose metadata has "listed" is always
+    (True) or never (False) among a candidate's `params`; the others are there if the grid sets them.
+    """
+
+    default_grid: Callable[[Task, Sequence[Split], int], list[Params]]  # the last argument is a seed
+    score_grid: Callable[[Task, Sequence[Split], Sequence[Params]], GridScores]
+    fit: Callable[[Task, Params], Fitted]
+    reads_tokens: bool = False
 
 
 def class_weights(task: Task, rows: Indices, class_weight: ClassWeight) -> Numbers:
-    """(C,) weights. Balanced ones come from `rows` alone, and are 0 for a class that is not among them."""
-    if class_weight != "balanced":
+    """(C,) weights. Those that follow from the classes' sizes come from `rows` alone."""
+    if not isinstance(class_weight, str):
         return np.ones(task.n_classes) if class_weight is None else np.array(class_weight, np.float64)
     weights = None if task.sample_weight is None else task.sample_weight[rows]
-    sizes = np.bincount(task.y[rows], weights, task.n_classes).astype(np.float64)
-    return np.asarray(sizes.sum() / np.count_nonzero(sizes) / np.where(sizes > 0, sizes, np.inf))
+    return weights_by_size(task.targets.take(rows).class_sizes(weights), class_weight)
+
+
+def weights_by_size(sizes: Numbers, rule: str) -> Numbers:
+    """(C,) weights whose mean over the items is 1, and that are 0 for a class with no items.
+
+    "balanced" gives every class the same weight in all. "rare" leaves classes of like size alone, and moves
+    smoothly to "balanced" as a class gets rarer, so that a few more or fewer items change little.
+    """
+    present = sizes > 0
+    ratios = sizes.max() / sizes[present]
+    strength = 1.0 if rule == "balanced" else np.clip(np.log(ratios / RARE) / np.log(VERY_RARE / RARE), 0, 1)
+    weights = np.zeros(len(sizes))
+    weights[present] = ratios**strength
+    return np.asarray(weights * (sizes.sum() / (weights @ sizes)))
 
 
 def row_weights(task: Task, rows: Indices, class_weight: ClassWeight) -> Numbers:
     """The weight of each of `rows`: its class's times its own."""
-    weights = class_weights(task, rows, class_weight)[task.y[rows]]
+    weights = task.targets.take(rows).item_weights(class_weights(task, rows, class_weight))
     return weights if task.sample_weight is None else weights * task.sample_weight[rows]
+
+
+def warn_of_divergence(candidate: int, fault: Any) -> None:
+    """Say why a candidate's scores are NaN."""
+    warnings.warn(f"Candidate {candidate} has no score. {fault}", RuntimeWarning, stacklevel=3)

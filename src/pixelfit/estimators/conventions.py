@@ -12,8 +12,10 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from pixelfit.classifiers.task import ClassWeight, Family, Task
 from pixelfit.linalg.rows import as_rows
-from pixelfit.runtime.arrays import Numbers, check_device
+from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
+from pixelfit.runtime.jobs import choose_compute
+from pixelfit.targets import OneClass
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -25,7 +27,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: ArrayLike) -> Numbers:
         """The label of each row. Equal scores go to the first class in sorted order."""
-        best = self._scores(X).argmax(axis=1)
+        best = OneClass.decide(self._scores(X))
         return np.asarray(self.classes_[best])
 
     def _settings(self, classes: Numbers) -> Any:
@@ -39,11 +41,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _scores(self, X: ArrayLike) -> Numbers:
         check_is_fitted(self, "fitted_")
-        return np.asarray(self.fitted_.scores(self._rows(X, reset=False)))
+        return np.asarray(self.fitted_.scores(self._rows(X, reset=False), choose_compute(self.device)))
 
     def _task(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Task:
         """Check the training data, and record `classes_` and `n_features_in_`."""
-        check_device(self.device)
+        compute = choose_compute(self.device)
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         rows, labels = self._rows(X, reset=True), column_or_1d(y, warn=True)
@@ -52,7 +54,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if labels.dtype.kind not in "biuSU":
             check_classification_targets(labels)
         self.classes_, indices = np.unique(labels, return_inverse=True)
-        return Task(rows, indices, len(self.classes_), _checked(sample_weight, len(rows)), self.device)
+        return Task(rows, OneClass(indices, len(self.classes_)), _checked(sample_weight, len(rows)), compute)
 
     def _rows(self, X: Any, reset: bool) -> Numbers:
         if not issparse(X) and not hasattr(X, "columns"):
@@ -64,10 +66,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         given = self.class_weight
         if given is None:
             return None
-        if given == "balanced":
-            return "balanced"
+        if given in ("balanced", "rare"):
+            return "balanced" if given == "balanced" else "rare"
         if not isinstance(given, Mapping):
-            raise InputError(f'class_weight is {given!r}. Give None, "balanced", or a dict of class: weight.')
+            raise InputError(
+                f'class_weight is {given!r}. Give None, "balanced", "rare" or a dict of weights.'
+            )
         labels = classes.tolist()
         if (unknown := set(given) - set(labels)) and not set(labels) <= set(given):
             raise InputError(f"class_weight names {unknown.pop()!r}, which is not a class in y.")

@@ -12,6 +12,7 @@ from pixelfit.classifiers.knn import FAMILY, KNNSettings, StoredNeighbors
 from pixelfit.estimators.conventions import Classifier
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.errors import InputError
+from pixelfit.runtime.jobs import choose_compute
 
 
 class KNNClassifier(Classifier):
@@ -65,14 +66,17 @@ class KNNClassifier(Classifier):
         check_is_fitted(self, "fitted_")
         settings = self.fitted_.settings
         k = (settings if n_neighbors is None else replace(settings, n_neighbors=n_neighbors)).n_neighbors
-        found = self._other_rows(k) if X is None else self.fitted_.neighbors(self._rows(X, reset=False), k)
+        found = self._other_rows(k) if X is None else self._neighbors(self._rows(X, reset=False), k)
         return found if return_distance else found[1]
+
+    def _neighbors(self, rows: Numbers, k: int) -> tuple[Numbers, Indices]:
+        return self.fitted_.neighbors(rows, k, choose_compute(self.device))
 
     def _other_rows(self, k: int) -> tuple[Numbers, Indices]:
         rows = self.fitted_.rows
         if k >= len(rows):
             raise InputError(f"n_neighbors is {k}, but each row has only {len(rows) - 1:,} others. Lower it.")
-        distances, indices = self.fitted_.neighbors(rows, k + 1)
+        distances, indices = self._neighbors(rows, k + 1)
         others = indices != np.arange(len(rows))[:, None]
         others[others.all(axis=1), -1] = False  # earlier copies crowded the row itself out
         return distances[others].reshape(-1, k), indices[others].reshape(-1, k)

@@ -7,8 +7,8 @@ import onnx
 from onnx import compose, helper, inliner, version_converter
 
 from pixelfit.features.backbone import Backbone
-from pixelfit.features.graph import OPSET, Graph
 from pixelfit.runtime.errors import InputError
+from pixelfit.runtime.graph import OPSET, Graph
 from pixelfit.runtime.unsigned import make_unsigned
 
 PREFIX = "backbone/"

@@ -10,14 +10,14 @@ from onnx.checker import MAXIMUM_PROTOBUF
 from pixelfit.classifiers.stack import AffineStack
 from pixelfit.export.backbone import backbone_features
 from pixelfit.export.framing import frame
-from pixelfit.export.probabilities import calibrated, neighbor_votes, stack_scores
+from pixelfit.export.probabilities import calibrated
 from pixelfit.features.backbone import Backbone
 from pixelfit.features.encoder import Encoder, encoder_files
 from pixelfit.features.extractor import ImageExtractor, Pixels, Vectors
-from pixelfit.features.graph import Graph, port
 from pixelfit.model import Model
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.files import PathLike, check_output_file, replacing
+from pixelfit.runtime.graph import Graph, port
 
 # A vector goes in as float32 unless rounding would move a column by more than this share of its spread.
 ROUNDING_ALLOWED = 1e-3
@@ -63,13 +63,10 @@ def _assemble(model: Model) -> ModelProto:
     else:
         source, row = port("image", _vector_type(model), [extractor.n_features]), "image"
     row = g("Reshape", row, [1, extractor.n_features])
-    if isinstance(classifier, AffineStack):
-        scores = stack_scores(g, row, classifier)
-    else:
-        scores = neighbor_votes(g, row, classifier)
+    scores = classifier.graph(g, row)
     count = len(model.classes)
     probabilities = g.cast(calibrated(g, scores, model.calibration, count), np.float32)
-    exported = g.finish(source, probabilities, port("probabilities", np.float32, [count]))
+    exported = g.finish(source, {probabilities: port("probabilities", np.float32, [count])})
     helper.set_model_props(exported, {"classes": json.dumps(model.class_names)})
     return exported
 

@@ -7,7 +7,7 @@ its input into fresh rounding noise, which now and then changes a label.
 import numpy as np
 
 from pixelfit.features.framing import Framing
-from pixelfit.features.graph import Graph
+from pixelfit.runtime.graph import Graph
 
 ONE = 1 << 22  # Pillow's filter weights are integers, in this unit
 GREY = (19595, 38470, 7471)  # ITU-R 601 luma, in units of 2⁻¹⁶

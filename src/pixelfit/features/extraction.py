@@ -18,7 +18,7 @@ from pixelfit.features.levels import range_of
 from pixelfit.linalg.rows import as_rows, blocks
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
-from pixelfit.runtime.jobs import run_jobs
+from pixelfit.runtime.jobs import choose_compute, run_jobs
 from pixelfit.runtime.progress import progress_bar
 from pixelfit.runtime.threads import map_threads, stream_threads
 
@@ -129,7 +129,9 @@ def _from_sources(
     kept: list[int] = []
     skipped = list(part.skipped)
     with progress_bar(f"Extracting {', '.join(e.name for e in extractors)}", count) as advance:
-        for span, (records, failures) in zip(spans, run_jobs(embed_batch, jobs, locally), strict=True):
+        for span, (records, failures) in zip(
+            spans, run_jobs(choose_compute().executor, embed_batch, jobs, locally), strict=True
+        ):
             good = [row for row in range(span.stop - span.start) if row not in failures]
             into = slice(len(kept), len(kept) + len(good))
             for rows, table in zip(features, records, strict=True):

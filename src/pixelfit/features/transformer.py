@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pixelfit.features.graph import Graph, port
 from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.graph import Graph, port
 
 TINY = np.float32(1e-12)  # keeps a scale positive where the weights are all zero
 
@@ -36,7 +36,7 @@ class Transformer:
         x = g("LayerNormalization", x, gain, shift, epsilon=self.epsilon)
         source = port("pixel_values", np.float32, [1, 3, height, width])
         tokens = port("last_hidden_state", np.float32, [1, "tokens", len(gain)])
-        graph: bytes = g.finish(source, x, tokens).SerializeToString()
+        graph: bytes = g.finish(source, {x: tokens}).SerializeToString()
         return graph
 
     def _tokens(self, g: Graph, image: str, height: int, width: int) -> str:

@@ -108,7 +108,7 @@ def _classifier(
             tuple(arrays[f"layers.{i}.bias"] for i in range(kind["count"])),
         )
     rows, labels, weights = (arrays[f"neighbors.{name}"] for name in ("rows", "labels", "class_weights"))
-    return StoredNeighbors(rows, labels, weights, KNNSettings(**kind["settings"]), device)
+    return StoredNeighbors(rows, labels, weights, KNNSettings(**kind["settings"]))
 
 
 def _check_fits_together(model: Model) -> None:

@@ -1,6 +1,7 @@
 """A search: chunks of rows, one after another, against tiles of queries on the threads."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from math import ceil
 
@@ -14,7 +15,7 @@ from pixelfit.neighbors.routes import Route, Screen, choose_routes, open_route
 from pixelfit.neighbors.subset import Subset
 from pixelfit.runtime.arrays import Indices, Numbers, check_device
 from pixelfit.runtime.errors import InputError, check_choice
-from pixelfit.runtime.jobs import has_executor, run_jobs
+from pixelfit.runtime.jobs import run_jobs
 from pixelfit.runtime.progress import progress_bar
 from pixelfit.runtime.text import counted
 from pixelfit.runtime.threads import map_threads, thread_count
@@ -48,7 +49,7 @@ class Index:
         self._asked = 0
         self._plan: _Plan | None = None
 
-    def search(self, queries: Subset, k: int) -> Best:
+    def search(self, queries: Subset, k: int, executor: Executor | None = None) -> Best:
         """The (Q, k) distances and row numbers of each query's neighbours, nearest first."""
         _check_k(k, len(self._rows))
         if queries.width != self._rows.width:
@@ -56,14 +57,16 @@ class Index:
                 f"The queries have {counted(queries.width, 'column')}, "
                 f"but the training rows have {self._rows.width:,}. Give both the same features."
             )
-        if has_executor() and len(queries) > 0:
+        if executor is not None and len(queries) > 0:
             parts = _even_parts(len(queries), min(MOST_JOBS, ceil(len(queries) / JOB_QUERIES)))
             jobs = [_Job(self._rows, METRICS[self._metric], self._device, queries.cut(p), k) for p in parts]
-            return Best(*map(np.concatenate, zip(*run_jobs(_run_job, jobs), strict=True)))
+            return Best(*map(np.concatenate, zip(*run_jobs(executor, _run_job, jobs), strict=True)))
         self._asked += len(queries)
         return self._search(queries, k)
 
-    def search_splits(self, splits: Sequence[tuple[Indices, Indices]], k: int) -> Iterator[Best]:
+    def search_splits(
+        self, splits: Sequence[tuple[Indices, Indices]], k: int, executor: Executor | None = None
+    ) -> Iterator[Best]:
         """For each (train, test), the neighbours of the test rows, as places in `train`."""
         rows = self._rows
         # One screen of all the rows serves each split that keeps most of them, in their order.
@@ -71,14 +74,16 @@ class Index:
         self._asked += sum(len(test) for (_, test), shared in zip(splits, shares, strict=True) if shared)
         shortlists = {"tree", "device"} & set(choose_routes(rows, self._metric, self._device, self._asked, k))
         for (train, test), shared in zip(splits, shares, strict=True):
-            if shared and not shortlists and not has_executor():
+            if shared and not shortlists and executor is None:
                 _check_k(k, len(train))
                 allowed = np.zeros(len(rows), bool)
                 allowed[train] = True
                 distances, indices = self._search(rows.cut(test), k, allowed)
                 yield Best(distances, (np.cumsum(allowed) - 1)[indices])
             else:
-                yield Index(rows.cut(train), METRICS[self._metric], self._device).search(rows.cut(test), k)
+                yield Index(rows.cut(train), METRICS[self._metric], self._device).search(
+                    rows.cut(test), k, executor
+                )
 
     def _search(self, queries: Subset, k: int, allowed: Numbers | None = None) -> Best:
         best = Best.empty(len(queries), k)

@@ -45,3 +45,15 @@ def hinge(scores: Array, targets: Array, margin: Array = 1.0, width: Array = Non
         slopes = (excess / width).clip(0, 1)
         losses = slopes * (excess - slopes * (width / 2))
     return xp.sum(losses, axis=-1), slopes - targets * xp.sum(slopes, axis=-1, keepdims=True)
+
+
+def sigmoid_cross_entropy(scores: Array, targets: Array) -> tuple[Array, Array]:
+    """Each row's loss with several labels, Σ_j log(1 + exp S_j) − Y_j S_j, and its gradient, sigmoid(S) − Y.
+
+    A target is 1 where the label is present, 0 where it is absent, and NaN, which adds nothing, if unknown.
+    """
+    xp = array_namespace(scores)
+    known = ~xp.isnan(targets)
+    softplus = xp.logaddexp(xp.zeros_like(scores), scores)  # log(1 + exp S), which cannot overflow
+    losses = xp.where(known, softplus - targets * scores, 0)
+    return xp.sum(losses, axis=-1), xp.where(known, xp.exp(scores - softplus) - targets, 0)

@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import Numbers, check_device
 from pixelfit.runtime.errors import InputError
 
 T = TypeVar("T")
@@ -24,32 +25,47 @@ JOBS_AHEAD = 256
 _executor: ContextVar[Executor | None] = ContextVar("executor", default=None)
 
 
+@dataclass(frozen=True)
+class Compute:
+    """Where work runs: the device for its arithmetic, and the executor, if any, for its coarse jobs."""
+
+    device: str = "cpu"
+    executor: Executor | None = None
+
+
+HERE = Compute()
+
+
+def choose_compute(device: str = "cpu", executor: Executor | None = None) -> Compute:
+    """What a caller asked for, checked. With no `executor`, that of `use_executor` around the call."""
+    check_device(device)
+    return Compute(device, _as_executor(executor) or _executor.get())
+
+
 @contextmanager
 def use_executor(executor: Executor | None) -> Iterator[None]:
     """Send the block's jobs to `executor`, or to a Dask client's workers. `None` changes nothing."""
-    if executor is not None and hasattr(executor, "get_executor"):
-        executor = executor.get_executor(pure=False)
-    if executor is not None and not hasattr(executor, "submit"):
-        raise InputError(f"executor is {executor!r}. Give a distributed.Client, or any Executor.")
-    token = _executor.set(executor or _executor.get())
+    token = _executor.set(choose_compute(executor=executor).executor)
     try:
         yield
     finally:
         _executor.reset(token)
 
 
-def has_executor() -> bool:
-    """Whether jobs leave this thread, which makes it worth cutting work into several."""
-    return _executor.get() is not None
+def _as_executor(given: Any) -> Executor | None:
+    executor: Executor | None = given.get_executor(pure=False) if hasattr(given, "get_executor") else given
+    if executor is not None and not hasattr(executor, "submit"):
+        raise InputError(f"executor is {given!r}. Give a distributed.Client, or any Executor.")
+    return executor
 
 
 def run_jobs(
+    executor: Executor | None,
     function: Callable[[T], R],
     jobs: Iterable[T],
     locally: Callable[[Callable[[T], R], Iterable[T]], Iterator[R]] = map,
 ) -> Iterator[R]:
     """`function` of each job, in order: on the executor if there is one, otherwise through `locally`."""
-    executor = _executor.get()
     if executor is None:
         return locally(function, jobs)
     return in_order((executor.submit(_run, _Parcel(partial(function, job))) for job in jobs), JOBS_AHEAD)

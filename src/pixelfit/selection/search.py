@@ -9,7 +9,7 @@ import numpy as np
 from pixelfit.classifiers import knn, linear, net
 from pixelfit.classifiers.task import Family, Split, Task
 from pixelfit.runtime.arrays import Indices, Numbers
-from pixelfit.runtime.jobs import run_jobs
+from pixelfit.runtime.jobs import choose_compute, run_jobs
 from pixelfit.runtime.progress import note, progress_bar
 
 # A tie goes to the earlier family: the smaller model, and one that does not hold its training rows.
@@ -73,7 +73,7 @@ def cross_validate(
     ]
     candidates: list[Candidate] = []
     leader = None
-    for trials in run_jobs(_try_family, jobs):
+    for trials in run_jobs(choose_compute().executor, _try_family, jobs):
         best = trials.best
         note(
             f"{best.model} on {best.features}: {best.merit(metric):.1%}, the best of {len(trials.candidates)}"

@@ -14,12 +14,14 @@ from pixelfit.features import FeatureOptions, choose_extractors, extract
 from pixelfit.model.labels import label_names
 from pixelfit.runtime.arrays import Indices, Numbers, check_device
 from pixelfit.runtime.errors import InputError, check_at_least, check_choice
+from pixelfit.runtime.jobs import choose_compute
 from pixelfit.runtime.progress import note, progress_bar
 from pixelfit.runtime.resources import resources
 from pixelfit.runtime.text import counted, listed
 from pixelfit.selection.folds import make_folds, places_in_class
 from pixelfit.selection.groups import group_items
 from pixelfit.selection.search import balanced_accuracy
+from pixelfit.targets import OneClass
 from pixelfit.workflow.labelled import classes_of, match_classes, read_labelled
 from pixelfit.workflow.protocols import PROTOCOLS
 
@@ -131,7 +133,9 @@ def _run(
     with progress_bar(protocol, len(seeds)) as advance:
         for seed in seeds:
             rows = slice(None) if shots is None else places_in_class(y, seed) < shots
-            outcomes = PROTOCOLS[protocol](Task(X[rows], y[rows], len(classes), device=device), queries, seed)
+            outcomes = PROTOCOLS[protocol](
+                Task(X[rows], OneClass(y[rows], len(classes)), compute=choose_compute(device)), queries, seed
+            )
             runs.append([(params, _accuracies(scores, truth)) for params, scores in outcomes])
             advance(1)
     return runs

@@ -16,6 +16,7 @@ from pixelfit.model.labels import label_names
 from pixelfit.report.contents import Report, Scored
 from pixelfit.runtime.arrays import Indices, Numbers, check_device
 from pixelfit.runtime.errors import InputError, check_at_least, check_choice
+from pixelfit.runtime.jobs import Compute
 from pixelfit.runtime.progress import note, progress_bar
 from pixelfit.runtime.resources import resources
 from pixelfit.runtime.text import counted, listed
@@ -27,6 +28,7 @@ from pixelfit.selection.familiarity import fit_familiarity
 from pixelfit.selection.folds import make_folds, stratified_sample
 from pixelfit.selection.groups import Grouping, group_items, groups_in_class, in_seen_groups
 from pixelfit.selection.search import FAMILIES, Candidate, cross_validate
+from pixelfit.targets import OneClass
 from pixelfit.workflow.cautions import leak_cautions, test_cautions, training_cautions
 from pixelfit.workflow.evaluate import score
 from pixelfit.workflow.labelled import classes_of, match_classes, read_labelled, readable
@@ -77,7 +79,8 @@ def train(
         measurable = _measurable(classes, y, grouping)
         splits = make_folds(y, grouping.groups, folds, seed)
         tasks = {
-            name: Task(np.asanyarray(p.inputs), y, len(classes), device=device) for name, p in parts.items()
+            name: Task(np.asanyarray(p.inputs), OneClass(y, len(classes)), compute=Compute(device))
+            for name, p in parts.items()
         }
         chosen_by = _choose_metric(metric, y)
         trials = cross_validate(tasks, models, splits, chosen_by, seed)

@@ -1,6 +1,5 @@
 """Fitting a grid of settings on many folds. A single fit is the grid of one."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -17,12 +16,12 @@ from pixelfit.classifiers.linear.settings import LinearFit, LinearSettings
 from pixelfit.classifiers.linear.sgd import fit_sgd
 from pixelfit.classifiers.linear.softmax import solve_softmax
 from pixelfit.classifiers.linear.svm import solve_svm
-from pixelfit.classifiers.task import GridScores, Split, Task, row_weights
+from pixelfit.classifiers.task import GridScores, Split, Task, row_weights, warn_of_divergence
 from pixelfit.linalg.rows import blocks, moments
 from pixelfit.optim.lbfgs import Pausing
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.errors import InputError
-from pixelfit.runtime.jobs import has_executor, run_jobs
+from pixelfit.runtime.jobs import run_jobs
 from pixelfit.runtime.threads import serial_blas
 
 SOLVERS = {"softmax": solve_softmax, "svm": solve_svm}
@@ -66,19 +65,21 @@ def fit(task: Task, settings: LinearSettings) -> LinearFit:
 
 def score_grid(task: Task, splits: Sequence[Split], grid: Sequence[LinearSettings]) -> GridScores:
     """Each candidate's held-out scores, as soon as all its folds are fitted. Those that diverge are NaN."""
-    if has_executor() and len(splits) > 1:
-        by_split = list(run_jobs(partial(_score_split, task, grid), splits))
+    if (executor := task.compute.executor) and len(splits) > 1:  # each worker takes a split
+        by_split = list(run_jobs(executor, partial(_score_split, task.for_job(), grid), splits))
         yield from ((index, [scores[index][0] for scores in by_split]) for index in range(len(grid)))
         return
     waiting: dict[int, dict[int, LinearFit | Numbers]] = defaultdict(dict)
     for (candidate, split), fitted in fit_grid(task, [split.train for split in splits], grid):
         if fault := _divergence(fitted, grid[candidate]):
-            warnings.warn(f"Candidate {candidate} has no score. {fault}", RuntimeWarning, stacklevel=2)
+            warn_of_divergence(candidate, fault)
         test = splits[split].test  # a fold waits as its model or as its scores, whichever is smaller
-        waiting[candidate][split] = fitted if len(test) > task.X.shape[1] else fitted.scores(task.X, test)
+        waiting[candidate][split] = (
+            fitted if len(test) > task.X.shape[1] else fitted.scores(task.X, rows=test)
+        )
         if len(waiting[candidate]) == len(splits):
             folds = zip(sorted(waiting.pop(candidate).items()), splits, strict=True)
-            scores = [f.scores(task.X, s.test) if isinstance(f, LinearFit) else f for (_, f), s in folds]
+            scores = [f.scores(task.X, rows=s.test) if isinstance(f, LinearFit) else f for (_, f), s in folds]
             yield candidate, scores
 
 

@@ -48,7 +48,7 @@ class Tiles:
     kept: dict[int, Array] | None
 
     def array(self, values: Numbers) -> Array:
-        return to_device(np.asarray(values, self.dtype), self.task.device)
+        return to_device(np.asarray(values, self.dtype), self.task.compute.device)
 
     def read(self, part: slice) -> Array:
         if self.kept and part.start in self.kept:
@@ -75,12 +75,12 @@ def cut_tiles(
     subtracts = bool((mean**2 > FAR_OFFSET**2 * variances).any())
     # Converting bytes again is quicker than fetching their float copies from memory.
     rereads = is_mapped(task.X) or (task.X.itemsize == 1 and not subtracts)
-    limit = KEPT_DEVICE_BYTES if task.device != "cpu" else 0 if rereads else KEPT_BYTES
+    limit = KEPT_DEVICE_BYTES if task.compute.device != "cpu" else 0 if rereads else KEPT_BYTES
     return Tiles(
         task,
         rows,
         blocks(count, 1, -(-count // pieces)),
-        to_device(task.y[rows], task.device),
+        to_device(task.y[rows], task.compute.device),
         dtype,
         mean.astype(np.result_type(task.X, dtype)).astype(np.float64),  # a value that `read` can subtract
         subtracts,
@@ -137,7 +137,7 @@ def answer(tiles: Tiles, queries: Sequence[Query]) -> list[list[Array]]:
         scores += NOT_DENORMAL
         return [[thin_product(scores, tile), xp.sum(scores, axis=1)], *totals]
 
-    run = stream_threads if len(tiles.parts) > 1 and tiles.task.device == "cpu" else map
+    run = stream_threads if len(tiles.parts) > 1 and tiles.task.compute.device == "cpu" else map
     (dW, db), *totals = reduce(_add, run(sums, tiles.parts))
     gradients = xp.concat([dW - db[:, None] * offset, db[:, None]], axis=1)
     return [[gradients[span], *total] for span, total in zip(spans, totals, strict=True)]

@@ -43,7 +43,7 @@ class Problem:
         """The (n, C) columns of `targets` that the model has scores for."""
         if len(self.classes) == targets.shape[1]:
             return targets
-        return targets.T[to_device(self.classes, self.tiles.task.device)].T
+        return targets.T[to_device(self.classes, self.tiles.task.compute.device)].T
 
     def start(self, biases: Numbers) -> tuple[Array, History]:
         """The model that gives every row the scores `biases`, and an empty history."""

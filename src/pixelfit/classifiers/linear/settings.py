@@ -1,6 +1,6 @@
 """What a linear model is asked to be, and what it turns out as."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Literal
 
@@ -18,7 +18,9 @@ MAX_ITERS = {"auto": 10_000, "sgd": 1_500}  # the second is the course's
 class LinearSettings:
     """See the estimators for each setting's meaning."""
 
-    loss: Literal["softmax", "svm"] = "softmax"
+    loss: Literal["softmax", "svm"] = field(
+        default="softmax", metadata={"listed": False}
+    )  # the family says it
     alpha: float | Literal["scale"] = "scale"
     margin: float = 1.0
     solver: Literal["auto", "sgd"] = "auto"

@@ -33,7 +33,7 @@ def fit_sgd(task: Task, rows: Indices, weights: Numbers, alpha: float, settings:
     dtype = np.result_type(task.X, np.float32)
 
     def array(values: Numbers) -> Array:
-        return to_device(values.astype(dtype, copy=False), task.device)
+        return to_device(values.astype(dtype, copy=False), task.compute.device)
 
     W, b = array(np.zeros((len(mean), len(classes)))), array(np.zeros(len(classes)))
     centre, states, curve = array(mean), [sgd.init(W), sgd.init(b)], []
@@ -44,7 +44,7 @@ def fit_sgd(task: Task, rows: Indices, weights: Numbers, alpha: float, settings:
             batch = rows[np.searchsorted(shares, shares[-1] * random.random(settings.batch_size))]
             X = (array(task.X[batch]) - centre) / unit if automatic else array(task.X[batch])
             scores = X @ W + b
-            targets = one_hot(to_device(np.searchsorted(classes, task.y[batch]), task.device), scores)
+            targets = one_hot(to_device(np.searchsorted(classes, task.y[batch]), task.compute.device), scores)
             losses, dscores = (
                 cross_entropy(scores, targets)
                 if settings.loss == "softmax"

@@ -50,7 +50,7 @@ def backprop(
     threaded: bool,
 ) -> list[Shard]:
     """Run the examples at the positions `batch` forward through `params`, and their loss backward."""
-    put = partial(to_device, device=examples.task.device)
+    put = partial(to_device, device=examples.task.compute.device)
     noise = [_noise(len(batch), units, random) for units in settings.hidden_layer_sizes if settings.dropout]
 
     def run(part: slice) -> Shard:

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pixelfit.classifiers.net.projection import Projection, fit_projection
+from pixelfit.classifiers.net.projection import fit_projection
 from pixelfit.classifiers.net.settings import NetSettings
+from pixelfit.classifiers.projection import Projection
 from pixelfit.classifiers.task import Task, row_weights
 from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device
 from pixelfit.runtime.errors import InputError
@@ -38,13 +39,13 @@ class Examples:
         if self.held is not None or self.size > HELD_VALUES:
             return self
         projected = self.projection.of_rows(self.task.X, self.rows)
-        return replace(self, held=to_device(projected, self.task.device))
+        return replace(self, held=to_device(projected, self.task.compute.device))
 
     def inputs(self, positions: Indices) -> Array:
         """(len(positions), K) float32, on the task's device."""
         if self.held is not None:
             return self.held[positions]
-        return to_device(self.projection(self.task.X[self.rows[positions]]), self.task.device)
+        return to_device(self.projection(self.task.X[self.rows[positions]]), self.task.compute.device)
 
     def shuffled(self, random: np.random.Generator) -> Indices:
         """Every position once, in the order of one epoch."""

@@ -1,6 +1,5 @@
 """Scoring many networks over many splits, and the ones worth trying by default."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice, pairwise
@@ -11,10 +10,10 @@ from pixelfit.classifiers.net.examples import HELD_VALUES, Examples, prepare
 from pixelfit.classifiers.net.projection import COMPONENTS
 from pixelfit.classifiers.net.settings import NetSettings, plan
 from pixelfit.classifiers.net.training import DivergenceError, Trainer
-from pixelfit.classifiers.task import GridScores, Split, Task
+from pixelfit.classifiers.task import GridScores, Split, Task, warn_of_divergence
 from pixelfit.linalg.rows import blocks
 from pixelfit.runtime.arrays import Indices, Numbers
-from pixelfit.runtime.jobs import has_executor, run_jobs
+from pixelfit.runtime.jobs import run_jobs
 from pixelfit.runtime.threads import stream_threads
 
 # Hidden layers, dropout, and multiples of the automatic alpha and epochs; the most often useful first.
@@ -47,20 +46,21 @@ def default_grid(task: Task, splits: Sequence[Split], seed: int) -> list[NetSett
 
 def score_grid(task: Task, splits: Sequence[Split], grid: Sequence[NetSettings]) -> GridScores:
     """Each candidate's scores on each split. Where a candidate diverges, they are NaN, with a warning."""
+    executor = task.compute.executor
     alike: dict[object, list[int]] = {}
     for index, settings in enumerate(grid):
         alike.setdefault((settings.n_components, settings.scaled, settings.class_weight), []).append(index)
     for indices in alike.values():
-        folds = [prepare(task, split.train, grid[indices[0]]) for split in splits]
-        if not has_executor() and sum(fold.size for fold in folds) <= HELD_VALUES:
+        folds = [prepare(task.for_job(), split.train, grid[indices[0]]) for split in splits]
+        if executor is None and sum(fold.size for fold in folds) <= HELD_VALUES:  # a worker projects its own
             folds = [fold.loaded() for fold in folds]
         tests = [split.test for split in splits]
         jobs = [(fold, test, grid[i]) for i in indices for fold, test in zip(folds, tests, strict=True)]
-        results = run_jobs(_train_and_score, jobs, stream_threads if len(jobs) > 1 else map)
+        results = run_jobs(executor, _train_and_score, jobs, stream_threads if len(jobs) > 1 else map)
         for index in indices:
             scores, faults = zip(*islice(results, len(splits)), strict=True)
             if fault := next(filter(None, faults), None):
-                warnings.warn(f"Candidate {index} has no score. {fault}", RuntimeWarning, stacklevel=2)
+                warn_of_divergence(index, fault)
             yield index, list(scores)
 
 

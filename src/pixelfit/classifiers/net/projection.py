@@ -5,23 +5,20 @@ then turned onto their principal directions, which are partly whitened. All of t
 into the first layer and the fitted network needs none of it.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
-from pixelfit.classifiers.stack import AffineStack
+from pixelfit.classifiers.projection import Projection, standardize
 from pixelfit.classifiers.task import Task
-from pixelfit.linalg.rows import blocks, moments, take
+from pixelfit.linalg.rows import blocks
 from pixelfit.linalg.spectrum import principal_axes
 from pixelfit.runtime.arrays import Indices, Numbers
-from pixelfit.runtime.threads import map_threads, serial_blas, stream_threads
+from pixelfit.runtime.threads import map_threads, serial_blas
 
 SAMPLE_ROWS = 4096  # enough to place a few hundred directions
 SAMPLE_VALUES = 1 << 24  # 64 MB of float32; very wide rows are sampled more thinly
-# No training value is scaled beyond this, or a pixel that is nearly always blank would shout when it is not.
-MAX_DEVIATIONS = 8
-MAX_OFFSET = 100  # deviations from zero to a column's mean, beyond which xw + b cancels in float32
 # Directions sought, or one a class up to MAX_COMPONENTS. Rows up to twice as wide are turned whole.
 COMPONENTS = 256
 MAX_COMPONENTS = 1024
@@ -34,49 +31,6 @@ FLOOR = 3.0
 SURPRISE = 6  # standard errors by which a direction's separation of the classes must exceed chance's
 
 
-@dataclass(frozen=True)
-class Projection:
-    """x ↦ ((x − mean) · gain) axes, from D columns to K."""
-
-    mean: Numbers  # (D,)
-    gain: Numbers  # (D,)
-    axes: Numbers | None = None  # (D, K) float32; None leaves the columns as they are
-
-    @property
-    def width(self) -> int:
-        return len(self.mean) if self.axes is None else int(self.axes.shape[1])
-
-    def __call__(self, block: Numbers) -> Numbers:
-        """(N, D) rows of any dtype as (N, K) float32."""
-        out = block.astype(self.mean.dtype, order="C")
-        out -= self.mean
-        out *= self.gain
-        out = out.astype(np.float32, copy=False)
-        return out if self.axes is None else out @ self.axes
-
-    def of_rows(self, X: Numbers, rows: Indices) -> Numbers:
-        """The projection of `X[rows]`, made a block at a time."""
-        out = np.empty((len(rows), self.width), np.float32)
-
-        def fill(part: slice) -> None:
-            out[part] = self(take(X, rows, part))
-
-        map_threads(fill, blocks(len(rows), X.shape[1], 1 << 20))
-        return out
-
-    def fold_into(self, stack: AffineStack) -> AffineStack:
-        """The stack that scores rows as `stack` scores their projections."""
-        with serial_blas():
-            w = self.gain[:, None] * (stack.weights[0] if self.axes is None else self.axes @ stack.weights[0])
-        b = stack.biases[0] - np.einsum("d,dm->m", self.mean, w, dtype=np.float64)
-        dtype = np.float64 if np.abs(self.mean * self.gain).max() > MAX_OFFSET else w.dtype
-        return replace(
-            stack,
-            weights=tuple(array.astype(dtype, copy=False) for array in (w, *stack.weights[1:])),
-            biases=tuple(array.astype(dtype, copy=False) for array in (b, *stack.biases[1:])),
-        )
-
-
 def fit_projection(
     task: Task, rows: Indices, n_components: int | Literal["auto"] | None, scaled: bool
 ) -> Projection:
@@ -85,30 +39,13 @@ def fit_projection(
     if isinstance(n_components, int):
         size = max(size, 2 * n_components)
     picked = rows[np.sort(np.random.default_rng(0).permutation(len(rows))[:size])]
-    columns = _standardize(task.X, rows, picked)
+    columns = standardize(task.X, rows, picked)
     if not scaled:
         return replace(columns, gain=np.ones_like(columns.gain))
     if n_components is None:
         return columns
     with serial_blas():
         return replace(columns, axes=_axes(columns.of_rows(task.X, picked), task.y[picked], n_components))
-
-
-def _standardize(X: Numbers, rows: Indices, picked: Indices) -> Projection:
-    """Give each column mean 0 and deviation 1. One that is constant in `rows` is ignored."""
-    dtype = np.result_type(X.dtype, np.float32)
-
-    def extremes(part: slice) -> tuple[Numbers, Numbers]:
-        block = take(X, rows, part).astype(dtype if X.dtype.kind == "f" else X.dtype, copy=False)
-        return block.min(axis=0), block.max(axis=0)
-
-    low = high = X[rows[0]].astype(np.float64)
-    for least, most in stream_threads(extremes, blocks(len(rows), X.shape[1])):
-        low, high = np.minimum(low, least), np.maximum(high, most)
-    mean, variance = moments(X, picked)
-    spread = np.maximum(np.sqrt(variance), np.maximum(high - mean, mean - low) / MAX_DEVIATIONS)
-    gain = np.divide(1, spread, out=np.zeros_like(spread), where=spread > np.finfo(dtype).tiny)
-    return Projection(mean.astype(dtype), gain.astype(dtype))
 
 
 def _axes(sample: Numbers, y: Indices, n_components: int | Literal["auto"]) -> Numbers | None:

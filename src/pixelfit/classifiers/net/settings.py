@@ -1,7 +1,7 @@
 """A network's settings, and what "auto" means for each."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import ceil, inf, sqrt
 from numbers import Integral, Real
 from typing import Any, Literal
@@ -30,7 +30,7 @@ class NetSettings:
     max_iter: int | Literal["auto"] = "auto"
     weight_scale: float | None = None
     class_weight: ClassWeight = None
-    random_state: int = 0
+    random_state: int = field(default=0, metadata={"listed": True})
 
     def __post_init__(self) -> None:
         check_choice("loss", self.loss, LOSSES)

@@ -41,9 +41,9 @@ class Trainer:
         self.random = np.random.default_rng(settings.random_state)
         sizes = (examples.projection.width, *settings.hidden_layer_sizes, len(examples.classes))
         params = _initial(sizes, settings.weight_scale, self.random)
-        self.params = [to_device(param, examples.task.device) for param in params]
+        self.params = [to_device(param, examples.task.compute.device) for param in params]
         self.size = sum(param.size for param in params)
-        self.threaded = self.size > THREADED and examples.task.device == "cpu"
+        self.threaded = self.size > THREADED and examples.task.compute.device == "cpu"
         self.tiles = [(i, part) for i, param in enumerate(params) for part in _tiles(param, self.threaded)]
         self.optimizer = OPTIMIZERS[settings.solver]
         self.states = [self.optimizer.init(self.params[i][part]) for i, part in self.tiles]
@@ -74,7 +74,7 @@ class Trainer:
 
     def fitted(self) -> AffineStack:
         """The same network, in the units of X."""
-        return self.examples.projection.fold_into(self.stack())
+        return self.stack().after(self.examples.projection)
 
     def _epoch(self, epoch: int) -> tuple[float, float]:
         loss = right = 0.0
