@@ -4,14 +4,14 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from joblib import cpu_count
-from threadpoolctl import ThreadpoolController
 
+from pixelfit.runtime.blas import host_blas_limit, limit_blas, limit_blas_here
 from pixelfit.runtime.errors import check_at_least
 from pixelfit.runtime.jobs import in_order
 
@@ -25,7 +25,7 @@ _cores = cache(cpu_count)
 
 def thread_count() -> int:
     """What `use_threads` set; otherwise this process's cores, within any limit that was put on BLAS."""
-    return _threads.get() or min([_cores(), *(blas.num_threads for blas in _blas().lib_controllers)])
+    return _threads.get() or min(_cores(), host_blas_limit() or _cores())
 
 
 @contextmanager
@@ -35,7 +35,7 @@ def use_threads(count: int | None) -> Iterator[None]:
         check_at_least("threads", count, 1)
     token = _threads.set(count or _threads.get())
     try:
-        with _blas().limit(limits=count and min(count, _cores())):
+        with nullcontext() if count is None else limit_blas(count):
             yield
     finally:
         _threads.reset(token)
@@ -58,9 +58,11 @@ def stream_threads(function: Callable[[T], R], tiles: Iterable[T]) -> Iterator[R
     def run(tile: T) -> R:
         _threads.set(1)
         with cancellable(abandoned):
-            return _run_tile(function, tile)
+            stop_if_cancelled()
+            with limit_blas_here(1):
+                return function(tile)
 
-    with _serial_blas:
+    with limit_blas(1):
         if count == 1:
             yield from (_run_tile(function, tile) for tile in tiles)
             return
@@ -97,39 +99,10 @@ def serial_blas() -> Iterator[None]:
     """Keep BLAS on one thread inside the block, so that its sums do not depend on the thread count."""
     token = _threads.set(thread_count())
     try:
-        with _serial_blas:
+        with limit_blas(1):
             yield
     finally:
         _threads.reset(token)
-
-
-class _SerialBlas:
-    """BLAS has one limit for the whole process, so the first block in sets it and the last out lifts it."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._depth = 0
-        self._limit = ExitStack()
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if self._depth == 0:
-                self._limit.enter_context(_blas().limit(limits=1))
-            self._depth += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._depth -= 1
-            if self._depth == 0:
-                self._limit.close()
-
-
-_serial_blas = _SerialBlas()
-
-
-@cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
 
 
 @cache
