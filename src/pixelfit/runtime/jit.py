@@ -1,6 +1,12 @@
 """Loops that BLAS cannot do, compiled by Numba on first use."""
 
+import ast
+import hashlib
+import sys
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 from numba import njit
@@ -13,8 +19,44 @@ def kernel(**options: Any) -> Callable[[F], F]:
 
     def decorate(function: F) -> F:
         try:
-            return cast(F, njit(function, nogil=True, cache=True, **options))
-        except RuntimeError:  # no folder to cache in
+            return cast(F, njit(_named_for_its_sources(function), nogil=True, cache=True, **options))
+        except (OSError, RuntimeError):  # no source file to check, or no folder to cache in
             return cast(F, njit(function, nogil=True, **options))
 
     return decorate
+
+
+def _named_for_its_sources(function: Callable[..., Any]) -> FunctionType:
+    """A copy of `function`, whose name changes with any file that it could take code or constants from.
+
+    Numba files a compiled kernel under its name, and checks only the kernel's own file for changes.
+    """
+    modules = [function.__module__]
+    for module in modules:  # grows as it is read
+        modules.extend(name for name in _imports(module) if name not in modules)
+    digest = hashlib.sha256(b"".join(map(_source, modules))).hexdigest()
+    copy = FunctionType(
+        function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
+    )
+    copy.__qualname__ = f"{function.__qualname__}_{digest[:12]}"
+    return copy
+
+
+@cache
+def _imports(module: str) -> list[str]:
+    """The modules of its own package that `module` imports at its top."""
+    names = []
+    for statement in ast.parse(_source(module)).body:
+        if isinstance(statement, ast.Import):
+            names += [alias.name for alias in statement.names]
+        elif isinstance(statement, ast.ImportFrom) and (parent := statement.module):
+            names += [parent, *(f"{parent}.{alias.name}" for alias in statement.names)]
+    package = module.partition(".")[0]
+    return [
+        name for name in dict.fromkeys(names) if name.partition(".")[0] == package and name in sys.modules
+    ]
+
+
+@cache
+def _source(module: str) -> bytes:
+    return Path(getattr(sys.modules[module], "__file__", None) or "").read_bytes()
