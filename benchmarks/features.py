@@ -8,7 +8,7 @@ from inputs import cifar, real_data
 from PIL import Image
 from timing import Row
 
-from pixelfit.data.dataset import Part
+from pixelfit.data.items import Part
 from pixelfit.features import choose_extractors, extract, hub
 
 PHOTOS = 128

@@ -67,7 +67,7 @@ def on_workers(count, cache):
     from distributed import Client, LocalCluster
 
     import pixelfit
-    from pixelfit.data.dataset import Dataset, Part
+    from pixelfit.data.items import Dataset, Part
 
     os.environ["PIXELFIT_CACHE"] = cache
     cluster = LocalCluster(n_workers=count, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)

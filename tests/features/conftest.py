@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 from PIL import Image
 from safetensors.numpy import save_file
 
-from pixelfit.data.dataset import Part
+from pixelfit.data.items import Part
 from pixelfit.features import FeatureOptions, backbone, choose_extractors, extract
 
 

@@ -95,7 +95,7 @@ def test_another_process_gives_the_same_features(pictures, fitted, rows, saved, 
 def test_pixels_of_a_file_import_nothing_heavy(pictures, saved):
     code = """
 import sys, pathlib
-from pixelfit.data.dataset import Part
+from pixelfit.data.items import Part
 from pixelfit.features import choose_extractors, extract
 part = Part(["a"], [pathlib.Path(sys.argv[1])])
 extract(part, choose_extractors("pixels", part))

@@ -13,7 +13,7 @@ import pytest
 
 from pixelfit.classifiers.knn import KNNSettings, StoredNeighbors
 from pixelfit.classifiers.stack import AffineStack
-from pixelfit.data.dataset import Part, Skipped
+from pixelfit.data.items import Part, Skipped
 from pixelfit.features import FeatureOptions, choose_extractors, extract
 from pixelfit.model import Model
 from pixelfit.model.calibration import Calibration

@@ -9,9 +9,9 @@ import pytest
 from PIL import Image
 
 from pixelfit.classifiers.stack import AffineStack
-from pixelfit.data.dataset import Part, Skipped
 from pixelfit.data.images.containers import has_image_suffix
 from pixelfit.data.images.decoding import inspect
+from pixelfit.data.items import Part, Skipped
 from pixelfit.report.pictures import Album, data_uri
 
 Y = np.arange(20) % 2

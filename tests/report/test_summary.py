@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pixelfit.data.dataset import Skipped
+from pixelfit.data.items import Skipped
 from pixelfit.selection.estimate import Estimate, Interval
 
 Y = np.arange(1000) % 2

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 from sklearn.datasets import load_digits
 
-from pixelfit.data.dataset import Part
+from pixelfit.data.items import Part
 from pixelfit.features import FeatureOptions, choose_extractors, extract
 from pixelfit.selection.duplicates import copies_in, find_copies
 

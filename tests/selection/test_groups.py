@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pixelfit import InputError
-from pixelfit.data.dataset import Part
+from pixelfit.data.items import Part
 from pixelfit.selection.groups import group_items
 
 

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from pixelfit.data.dataset import Skipped
+from pixelfit.data.items import Skipped
 from pixelfit.runtime.text import printable
 
 

@@ -12,7 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 from pixelfit.cli.remarks import remark, remark_skipped
-from pixelfit.data.dataset import Dataset
+from pixelfit.data.items import Dataset
 from pixelfit.runtime.text import counted, printable
 
 if TYPE_CHECKING:

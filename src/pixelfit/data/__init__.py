@@ -1,7 +1,7 @@
-"""One reader a format."""
+"""From whatever a caller gives as data, to items."""
 
-from pixelfit.data.dataset import Dataset, Part
-from pixelfit.data.sources import Source, read_dataset, read_inputs
-from pixelfit.data.tables.columns import align_columns
+from pixelfit.data.alignment import align_columns
+from pixelfit.data.items import Dataset, Items
+from pixelfit.data.sources import Source, read_data, read_dataset, read_inputs
 
-__all__ = ["Dataset", "Part", "Source", "align_columns", "read_dataset", "read_inputs"]
+__all__ = ["Dataset", "Items", "Source", "align_columns", "read_data", "read_dataset", "read_inputs"]

@@ -8,6 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from pixelfit.linalg.rows import gather
+from pixelfit.runtime.arrays import Indices
+
 T = TypeVar("T")
 
 
@@ -79,3 +82,14 @@ class SpooledImages(Lazy[Any]):
 
     def make(self, key: Any) -> Any:
         return key.spool.read(key.start, key.size) if isinstance(key, Span) else key
+
+
+def pick(values: Any, rows: Indices) -> Any:
+    """`values` at `rows`, or None of None. A run of rows is a view, and a large mapped file stays on disk."""
+    if values is None:
+        return None
+    if len(rows) and (np.diff(rows) == 1).all():
+        return values[int(rows[0]) : int(rows[-1]) + 1]
+    if isinstance(values, np.ndarray):
+        return gather(values, np.asarray(rows))
+    return values[np.asarray(rows)] if isinstance(values, Lazy) else [values[row] for row in rows]

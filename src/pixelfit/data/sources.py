@@ -1,13 +1,14 @@
-"""Whatever a caller gives as data, as a `Dataset` to learn from or a `Part` to predict."""
+"""Whatever a caller gives as data, as a `Dataset` to learn from or a `Items` to predict."""
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from numbers import Real
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from pixelfit.data.arrays.memory import array_part, is_one_image
-from pixelfit.data.dataset import Dataset, Part, Request
+from pixelfit.data.items import Dataset, Images, Items, Request
 from pixelfit.data.layouts.formats import read_path
 from pixelfit.data.merge import concatenate, matched, merge
 from pixelfit.data.splits import assemble
@@ -19,20 +20,37 @@ from pixelfit.runtime.text import counted
 Source: TypeAlias = Any
 
 
-def read_dataset(data: Source, *, label_column: str | None = None, progress: bool = True) -> Dataset:
+def read_dataset(data: Source, *, progress: bool = True, **options: Any) -> Dataset:
     """Read labelled or unlabelled data, with its test part if it sets one aside.
 
     `data` is a path, an array, `(X, y)`, `(X, y, groups)`, a `Dataset`, or a list of these to merge, in
     which a later label overrides an earlier one. `X` is an array, a data frame, or a list of images or
-    their paths. `label_column` names the labels of a table that is ambiguous.
+    their paths. `options` are those that say how to read it, such as `label_column`.
     """
     with show_progress(progress):
-        return _read(data, Request(None if label_column is None else str(label_column)))
+        return read_data(data, Request(**options))
 
 
-def read_inputs(inputs: Source, *, label_column: str | None = None) -> Part:
+def read_data(data: Source, request: Request) -> Dataset:
+    """As `read_dataset`, with the options as one value."""
+    return Dataset(*(_with_bands(part, request) for part in _read(data, request).parts.values()))
+
+
+def read_inputs(inputs: Source, request: Request | None = None) -> Items:
     """Read what is to be predicted, in the order given: images, rows, or any data set's test part."""
-    request = Request(None if label_column is None else str(label_column), predicting=True)
+    request = replace(request or Request(), predicting=True)
+    return _with_bands(_read_inputs(inputs, request), request)
+
+
+def _with_bands(items: Items, request: Request) -> Items:
+    if request.bands is None:
+        return items
+    if not isinstance(items.source, Images):
+        raise InputError("--bands chooses among the bands of images, but this data holds vectors.")
+    return replace(items, source=replace(items.source, bands=request.bands))
+
+
+def _read_inputs(inputs: Source, request: Request) -> Items:
     if is_one_image(inputs) or isinstance(inputs, bytes):
         return array_part([inputs])
     if _holds_paths(inputs):
@@ -46,16 +64,16 @@ def read_inputs(inputs: Source, *, label_column: str | None = None) -> Part:
         note(f"Taking the test part alone, {counted(len(dataset.test), 'item')}. Name any others directly.")
         return dataset.test
     if any(
-        _is_path(one) or isinstance(one, Dataset | Part) or getattr(one, "ndim", 0) == 4 for one in inputs
+        _is_path(one) or isinstance(one, Dataset | Items) or getattr(one, "ndim", 0) == 4 for one in inputs
     ):
-        return concatenate(matched([read_inputs(one, label_column=label_column) for one in inputs]))
+        return concatenate(matched([_read_inputs(one, request) for one in inputs]))
     return array_part(inputs)
 
 
 def _read(data: Source, request: Request) -> Dataset:
     if isinstance(data, Dataset):
         return data
-    if isinstance(data, Part):
+    if isinstance(data, Items):
         return Dataset(data)
     if _is_path(data):
         if not os.fspath(data):
@@ -66,7 +84,7 @@ def _read(data: Source, request: Request) -> Dataset:
             return assemble({"train": array_part(*data[0]), "test": array_part(*data[1])})
         return Dataset(array_part(*data))
     if isinstance(data, list | tuple):
-        if any(_is_path(one) or isinstance(one, Dataset | Part) or _is_labelled(one) for one in data):
+        if any(_is_path(one) or isinstance(one, Dataset | Items) or _is_labelled(one) for one in data):
             return merge([_read(one, request) for one in data])
         if len(data) == 2 and getattr(data[0], "ndim", 0) > 1 and getattr(data[1], "ndim", 1) == 1:
             raise InputError("A list holds several sources. Give rows and their labels as a tuple: (X, y).")
@@ -99,4 +117,4 @@ def _is_labelled(value: Any) -> bool:
     if not (isinstance(value, tuple) and len(value) in (2, 3)):
         return False
     X, y = value[:2]
-    return not (_is_path(X) or isinstance(X, Dataset | Part | Real) or is_one_image(y))
+    return not (_is_path(X) or isinstance(X, Dataset | Items | Real) or is_one_image(y))

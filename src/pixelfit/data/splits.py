@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from pixelfit.data.dataset import Dataset, Part
+from pixelfit.data.items import Dataset, Items
 from pixelfit.data.merge import concatenate, matched, subset
 
 ROLES = ("train", "val", "test")
@@ -30,7 +30,7 @@ def role_in_name(name: str) -> str | None:
     return next(filter(None, map(role_of, re.split(r"[_\-./ ]", name))), None)
 
 
-def assemble(parts: Mapping[str, Part]) -> Dataset:
+def assemble(parts: Mapping[str, Items]) -> Dataset:
     """The parts, by role, as a data set. Validation is held out only where there is no test part."""
     *pool, last = (parts[role] for role in ROLES if role in parts)
     if not pool:
@@ -39,7 +39,7 @@ def assemble(parts: Mapping[str, Part]) -> Dataset:
     return Dataset(concatenate(pool), last)
 
 
-def split_rows(part: Part, roles: Sequence[str] | None) -> Dataset:
+def split_rows(part: Items, roles: Sequence[str] | None) -> Dataset:
     """`part` divided by the role of each of its rows."""
     present = sorted(set(roles or ()), key=ROLES.index)
     if len(present) < 2:

@@ -1,8 +1,8 @@
 """From images to vectors: pixels, gradient histograms and frozen backbones, behind one cache."""
 
 from pixelfit.features.choice import FeatureOptions, choose_extractors
-from pixelfit.features.description import restore_extractor
 from pixelfit.features.extraction import extract
 from pixelfit.features.extractor import Extractor
+from pixelfit.features.restore import restore_extractor
 
 __all__ = ["Extractor", "FeatureOptions", "choose_extractors", "extract", "restore_extractor"]

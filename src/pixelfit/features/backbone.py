@@ -1,13 +1,15 @@
 """A frozen network on ONNX Runtime: normalise a frame, run it, pool what comes out."""
 
+import re
 import threading
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from pixelfit.features.description import MOST_FEATURES, Fields, among, integer, is_text, numbers
 from pixelfit.features.extractor import ImageExtractor
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
@@ -37,6 +39,8 @@ class Backbone(ImageExtractor):
     device: str = "cpu"
 
     costly: ClassVar[bool] = True
+    learnt: ClassVar[bool] = True
+    pools: ClassVar[tuple[str, ...]] = POOLS
 
     @property
     def name(self) -> str:
@@ -57,6 +61,22 @@ class Backbone(ImageExtractor):
     @abstractmethod
     def check_weights(self) -> None:
         """Refuse weights at `path` that are not the ones described."""
+
+    @abstractmethod
+    def hash_at(self, path: Path) -> str:
+        """The SHA-256 of the weights that lie at `path`."""
+
+    def with_weights(self, moved: Path | None) -> Self:
+        if moved is None:
+            self.check_weights()
+            return self
+        backbone = replace(self, path=moved)
+        if (found := self.hash_at(moved)) != self.sha256:
+            raise backbone.wrong_weights(found)
+        return backbone
+
+    def on(self, device: str) -> Self:
+        return replace(self, device=device)
 
     def prepare(self) -> None:
         self.session()
@@ -126,6 +146,24 @@ class Backbone(ImageExtractor):
             "channels_last": self.channels_last,
             "output": self.output,
             "pool": self.pool,
+        }
+
+    @classmethod
+    def read_fields(cls, fields: Fields) -> dict[str, Any]:
+        shared = super().read_fields(fields)
+        per_channel = numbers(shared["framing"].channels)
+        path = fields.get("path", lambda value: value is None or is_text(value))
+        return shared | {
+            "label": fields.get("name", is_text),
+            "sha256": fields.get("sha256", lambda v: is_text(v) and bool(re.fullmatch("[0-9a-f]{64}", v))),
+            # Merely looking at a Windows network path would connect to the host that it names.
+            "path": Path(path) if path and not re.match(r"[\\/][\\/?]", path) else None,
+            "mean": tuple(fields.get("mean", per_channel)),
+            "deviation": tuple(fields.get("deviation", lambda value: per_channel(value) and all(value))),
+            "channels_last": fields.get("channels_last", among(False, True)),
+            "output": fields.get("output", is_text),
+            "pool": fields.get("pool", among(*cls.pools)),
+            "columns": fields.get("n_features", integer(MOST_FEATURES)),
         }
 
     def wrong_weights(self, found: str | None) -> InputError:

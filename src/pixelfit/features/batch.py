@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from pixelfit.data.dataset import Encoded
 from pixelfit.data.images.containers import UnreadableImage
 from pixelfit.data.images.decoding import decode
 from pixelfit.data.images.depth import to_bytes
-from pixelfit.features.cache import Shelf, hash_file, key_of, stamp
+from pixelfit.data.items import Encoded
+from pixelfit.features.cache import Cache, hash_file, key_of, stamp
 from pixelfit.features.extractor import ImageExtractor
 from pixelfit.features.framing import THUMBNAIL_SIDE, thumbnail
 from pixelfit.features.levels import range_of
@@ -27,20 +28,29 @@ class Batch:
 
     sources: Sequence[Encoded]
     extractors: Sequence[ImageExtractor]
-    shelf: Shelf | None
+    cache: Cache | None
+    tokens: bool = False  # whether they are wanted, of the extractors that give them
 
 
-def record_type(extractor: ImageExtractor) -> np.dtype[np.void]:
-    """What is known of an image once it has been through `extractor`. The cache holds these bytes."""
-    thumbnails = ("thumbnail", np.uint8, (THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3))
-    features = ("features", extractor.dtype, (extractor.n_features,))
-    return np.dtype([("taken", np.float64), thumbnails, features]).newbyteorder("<")
+def record_type(extractor: ImageExtractor, tokens: bool = False) -> np.dtype[np.void]:
+    """What is known of an image once it has been through `extractor`. The cache holds these bytes.
+
+    Tokens come last, so a cached record that has them starts with the record that has none.
+    """
+    fields: list[Any] = [
+        ("taken", np.float64),
+        ("thumbnail", np.uint8, (THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3)),
+        ("features", extractor.dtype, (extractor.n_features,)),
+    ]
+    if tokens and extractor.token_shape:
+        fields.append(("tokens", np.int8, extractor.token_shape))
+    return np.dtype(fields).newbyteorder("<")
 
 
 def embed_batch(batch: Batch) -> tuple[list[Numbers], dict[int, str]]:
     """Each extractor's records, one for each source, and the reason for each source that has none."""
-    count = len(batch.sources)
-    records = [np.zeros(count, record_type(extractor)) for extractor in batch.extractors]
+    count, cache = len(batch.sources), batch.cache
+    records = [np.zeros(count, record_type(extractor, batch.tokens)) for extractor in batch.extractors]
     settings = [key_of(extractor.identity()) for extractor in batch.extractors]
     # For each extractor, what the cache lacks: row -> (frame, key to keep it under).
     missing: list[dict[int, tuple[Numbers, str | None]]] = [{} for _ in batch.extractors]
@@ -54,10 +64,10 @@ def embed_batch(batch: Batch) -> tuple[list[Numbers], dict[int, str]]:
             ):
                 key = None
                 # A file smaller than its record is decoded about as quickly as the record is found.
-                if batch.shelf and (extractor.costly or picture.size > table.itemsize):
+                if cache and (extractor.costly or picture.size > table.itemsize):
                     key = picture.key(extractor, setting)
-                    if key and (kept := batch.shelf.get(key)) and len(kept) == table.itemsize:
-                        table[row] = np.frombuffer(kept, table.dtype)[0]
+                    if key and (kept := cache.get(key)) and len(kept) >= table.itemsize:
+                        table[row] = np.frombuffer(kept, table.dtype, 1)[0]
                         continue
                 frame, table["thumbnail"][row], table["taken"][row] = picture.read(extractor)
                 todo[row] = frame, key if key and picture.is_unchanged() else None
@@ -65,10 +75,14 @@ def embed_batch(batch: Batch) -> tuple[list[Numbers], dict[int, str]]:
             failures[row] = error.reason
     for extractor, table, todo in zip(batch.extractors, records, missing, strict=True):
         if todo:
-            table["features"][list(todo)] = extractor.embed(np.stack([frame for frame, _ in todo.values()]))
+            rows, frames = list(todo), np.stack([frame for frame, _ in todo.values()])
+            if batch.tokens and extractor.token_shape:
+                table["features"][rows], table["tokens"][rows] = extractor.embed_with_tokens(frames)
+            else:
+                table["features"][rows] = extractor.embed(frames)
         for row, (_, key) in todo.items():
-            if key and batch.shelf:
-                batch.shelf.put(key, table[row].tobytes())
+            if key and cache:
+                cache.put(key, table[row].tobytes())
     return records, failures
 
 

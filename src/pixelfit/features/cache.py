@@ -19,7 +19,7 @@ SETTLED_SECONDS = 3  # longer than the coarsest file times, FAT's, so that a lat
 
 
 @dataclass(frozen=True)
-class Shelf:
+class Cache:
     """The records of one kind."""
 
     root: Path
@@ -52,9 +52,9 @@ class Shelf:
         return self.root / self.kind / key[:2] / key[2:]
 
 
-def shelf(kind: str) -> Shelf:
-    """A shelf in the user's cache folder."""
-    return Shelf(cache_folder().absolute(), kind)
+def user_cache(kind: str) -> Cache:
+    """The records of one kind in the user's cache folder."""
+    return Cache(cache_folder().absolute(), kind)
 
 
 def key_of(*settings: object) -> str:
@@ -76,7 +76,7 @@ def hash_file(path: Path) -> str:
 
 def remembered_hash(path: Path) -> str:
     """`hash_file` of a large file, which is read again only when it has changed."""
-    hashes, before = shelf("hashes"), stamp(path)
+    hashes, before = user_cache("hashes"), stamp(path)
     key = key_of(str(path.resolve()), before)
     if known := hashes.get(key):
         return known.decode()

@@ -1,22 +1,21 @@
 """From what `--features` says and what the training images are, to extractors."""
 
+import os
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from pixelfit.data.dataset import Part
+from pixelfit.data.feature_table import Block
+from pixelfit.data.items import Images, Items
 from pixelfit.features import dinov2
 from pixelfit.features.backbone import TOKEN_POOLS
-from pixelfit.features.description import parse_description
 from pixelfit.features.encoder import open_encoder
-from pixelfit.features.extractor import Extractor, Hog, Pixels, Vectors
+from pixelfit.features.extractor import Extractor, Pixels, Vectors
 from pixelfit.features.framing import Framing
+from pixelfit.features.hog import Hog
+from pixelfit.features.restore import parse_description
 from pixelfit.features.survey import Survey, survey
-from pixelfit.runtime.arrays import check_device
 from pixelfit.runtime.errors import InputError, check_choice
 
 # Extractors without weights, and the side to which each brings images that are large or of mixed sizes.
@@ -30,12 +29,13 @@ PUBLISHED = {"precision": "float32", "crop": "center", "pool": "cls"}
 
 @dataclass(frozen=True)
 class FeatureOptions:
-    """How backbones run. None leaves the choice to pixelfit; anything else must be honoured or refused."""
+    """What to make of images. None leaves a choice to pixelfit; anything else is honoured or refused."""
 
+    features: Any = "auto"  # names or paths: one, several, or a string with commas
     precision: str | None = None
     crop: str | None = None
     pool: str | None = None
-    device: str = "cpu"
+    size: int | None = None  # the side of a backbone's frame, in pixels
     published: bool = False  # choose as the papers' protocols do, rather than for speed and accuracy
 
     def __post_init__(self) -> None:
@@ -47,19 +47,16 @@ class FeatureOptions:
         return {key: getattr(self, key) for key in CHOICES if getattr(self, key) is not None}
 
 
-def choose_extractors(
-    features: str | Sequence[str], part: Part, options: FeatureOptions | None = None
-) -> list[Extractor]:
-    """The extractors that `features` names, fitted to the size and depth of the images in `part`."""
-    features = features if isinstance(features, str) else ",".join(map(str, features))
-    options = options or FeatureOptions()
-    check_device(options.device)
-    if isinstance(part.inputs, np.ndarray) and part.inputs.ndim <= 2:
-        extractors = [_already_extracted(features, part, part.inputs.shape, options.device)]
-    else:
-        seen = survey(part.inputs)
+def choose_extractors(items: Items, options: FeatureOptions, device: str = "cpu") -> list[Extractor]:
+    """The extractors that `options` name, fitted to the size and depth of the images of `items`."""
+    given = options.features
+    features = os.fspath(given) if isinstance(given, str | os.PathLike) else ",".join(map(str, given))
+    if isinstance(items.source, Images):
+        seen = survey(items.source.pictures)
         names = [name for given in _split(features) for name in _automatic(given, seen)]
-        extractors = [_open(name, seen, options) for name in dict.fromkeys(names)]
+        extractors = [_open(name, seen, options, device) for name in dict.fromkeys(names)]
+    else:
+        extractors = [_already_extracted(features, items.source.block, device)]
     labels = [extractor.name for extractor in extractors]
     if len(set(labels)) < len(labels):
         raise InputError(f"Two of these features have one name: {', '.join(labels)}. Rename or drop one.")
@@ -83,14 +80,14 @@ def _automatic(name: str, seen: Survey) -> list[str]:
     return [name] if name != "auto" else list(PLAIN) if seen.small else [dinov2.NAME]
 
 
-def _open(name: str, seen: Survey, options: FeatureOptions) -> Extractor:
+def _open(name: str, seen: Survey, options: FeatureOptions, device: str) -> Extractor:
     levels: dict[str, Any] = {"value_range": seen.value_range, "white_level": seen.white_level}
     if name in PLAIN:
         kind, side = PLAIN[name]
         return kind(framing=Framing(*(seen.size or (side, side)), seen.channels), **levels)
     chosen = (PUBLISHED if options.published else DEFAULTS) | options.given()
     precision = chosen.pop("precision")
-    shared = levels | chosen | {"device": options.device}
+    shared = levels | chosen | {"device": device}
     if name == dinov2.NAME:
         return dinov2.open_dinov2(None, precision, **shared)
     if name and (folder := Path(name).expanduser()).is_dir():
@@ -109,14 +106,14 @@ def _checked(extractor: Extractor) -> Extractor:
     return extractor
 
 
-def _already_extracted(features: str, part: Part, shape: tuple[int, ...], device: str) -> Extractor:
-    if len(shape) < 2 or shape[1] == 0:
-        raise InputError(f"The array has shape {shape}. Give (N, D) vectors, or images.")
-    extractor = parse_description(part.extractor, device) if part.extractor else Vectors(shape[1])
+def _already_extracted(features: str, block: Block, device: str) -> Extractor:
+    extractor = (
+        parse_description(block.extractor, device) if block.extractor else Vectors(block.rows.shape[1])
+    )
     match = ONNX_FILE.fullmatch(features)
     named = Path(match["path"]).name + features[match.end("path") :] if match else Path(features).name
     if features != "auto" and named != extractor.name and features != extractor.describe().get("path"):
-        made = f" made by {extractor.name}" if part.extractor else ""
+        made = f" made by {extractor.name}" if block.extractor else ""
         raise InputError(
             f"--features {features} needs images, but the data holds vectors{made}. Leave the option out, "
             "or give the images: files, or an (N, H, W) or (N, H, W, 3) array."

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from pixelfit.features import hub
-from pixelfit.features.backbone import Backbone
-from pixelfit.features.cache import key_of, remembered_hash, shelf
-from pixelfit.features.extractor import VERSION
+from pixelfit.features.backbone import TOKEN_POOLS, Backbone
+from pixelfit.features.cache import key_of, remembered_hash, user_cache
+from pixelfit.features.description import VERSION, Fields, among, integer
 from pixelfit.features.preprocessor import CONFIG_FILE, preprocessing, read_json
 from pixelfit.runtime.errors import InputError
 
@@ -34,6 +34,7 @@ class Dinov2(Backbone):
     precision: str
 
     kind = "dinov2"
+    pools = TOKEN_POOLS
 
     @property
     def runs_in(self) -> str:
@@ -47,6 +48,17 @@ class Dinov2(Backbone):
             "precision": self.precision,
         }
 
+    @classmethod
+    def read_fields(cls, fields: Fields) -> dict[str, Any]:
+        return super().read_fields(fields) | {
+            "heads": fields.get("heads", integer(1024)),
+            "epsilon": fields.get("epsilon", lambda value: isinstance(value, float) and 0 < value < 1),
+            "precision": fields.get("precision", among(*PRECISIONS)),
+        }
+
+    def hash_at(self, path: Path) -> str:
+        return weights_hash(path / hub.WEIGHTS_FILE)
+
     def identity(self) -> dict[str, Any]:
         return super().identity() | {"precision": self.runs_in}
 
@@ -55,7 +67,7 @@ class Dinov2(Backbone):
         return key_of(VERSION, self.sha256, self.heads, self.epsilon, self.runs_in, size)
 
     def graph(self) -> bytes:
-        graphs, key = shelf("graphs"), self.graph_key()
+        graphs, key = user_cache("graphs"), self.graph_key()
         if (graph := graphs.get(key)) is None:
             graph = self._build(self._weights_file())
             graphs.put(key, graph)

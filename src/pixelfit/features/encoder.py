@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pixelfit.features.backbone import Backbone
-from pixelfit.features.cache import key_of, remembered_hash, shelf
+from pixelfit.features.cache import key_of, remembered_hash, user_cache
 from pixelfit.features.framing import Framing
 from pixelfit.features.preprocessor import CONFIG_FILE, preprocessing, read_json
 from pixelfit.runtime.errors import InputError
@@ -27,6 +27,9 @@ class Encoder(Backbone):
         if not (self.path and self.path.is_file()):
             raise self.wrong_weights(None)
         return self.path
+
+    def hash_at(self, path: Path) -> str:
+        return encoder_hash(path)
 
     def check_weights(self) -> None:
         if self.path and self.path.is_file() and (found := encoder_hash(self.path)) != self.sha256:
@@ -77,7 +80,7 @@ def open_encoder(path: Path, output: str | None, crop: str, pool: str, **rest: A
 
 def encoder_files(path: Path) -> list[Path]:
     """An ONNX file, and any others in which it keeps weights."""
-    known, key = shelf("hashes"), key_of("external files", remembered_hash(path))
+    known, key = user_cache("hashes"), key_of("external files", remembered_hash(path))
     if (listed := known.get(key)) is None:
         known.put(key, listed := json.dumps(_external_files(path)).encode())
     return [path, *(path.parent / name for name in json.loads(listed))]

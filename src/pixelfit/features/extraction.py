@@ -1,4 +1,4 @@
-"""A part's items through extractors, whether they come as files, image arrays or vectors."""
+"""Items through extractors, whether they come as files, image arrays or vectors."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -8,17 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from pixelfit.data.dataset import Encoded, Part, Skipped
-from pixelfit.data.images.depth import BYTES, to_bytes
+from pixelfit.data.feature_table import Block, FeatureTable
+from pixelfit.data.images.depth import BYTES, Range, to_bytes
+from pixelfit.data.items import Encoded, Images, Items, Skipped
 from pixelfit.features.batch import Batch, embed_batch, file_size
-from pixelfit.features.cache import shelf
-from pixelfit.features.extractor import Extractor, ImageExtractor, Pixels, Vectors, essentials
+from pixelfit.features.cache import user_cache
+from pixelfit.features.description import essentials
+from pixelfit.features.extractor import Extractor, ImageExtractor, Pixels, Vectors
 from pixelfit.features.framing import THUMBNAIL_SIDE, thumbnails
 from pixelfit.features.levels import range_of
+from pixelfit.features.restore import parse_description
 from pixelfit.linalg.rows import as_rows, blocks
+from pixelfit.linalg.spill import Spill
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
-from pixelfit.runtime.jobs import choose_compute, run_jobs
+from pixelfit.runtime.jobs import HERE, Compute, run_jobs
 from pixelfit.runtime.progress import progress_bar
 from pixelfit.runtime.threads import map_threads, stream_threads
 
@@ -29,18 +33,44 @@ TINY_FILE = 8192  # bytes; threads that decode such files take twice as long as 
 LARGEST_VALUE = 1e15  # in a vector, so that float32 holds the sum of its squares
 
 
-def extract(part: Part, extractors: Sequence[Extractor], *, cache: bool = True) -> list[Part]:
-    """`part` as each extractor's (N, D) rows. Images that cannot be read move to `skipped` in all."""
-    if isinstance(part.inputs, np.ndarray):
-        return [_from_array(part, part.inputs, extractor, cache) for extractor in extractors]
+def extract(
+    items: Items,
+    extractors: Sequence[Extractor],
+    compute: Compute = HERE,
+    *,
+    tokens: bool = False,
+    cache: bool = True,
+) -> tuple[Items, FeatureTable]:
+    """The items that could be read, and a block of their features for each extractor.
+
+    The others move to `skipped`. With `tokens`, a block also has them if its extractor can give them.
+    """
+    source = items.source
+    if isinstance(source, FeatureTable):
+        (extractor,) = extractors
+        if not _holds_flattened_frames(source.block, extractor):
+            return items, FeatureTable.of(_checked(source.block, extractor), source.thumbnails, source.taken)
+        assert isinstance(extractor, ImageExtractor)
+        source = Images(source.block.rows.reshape(len(items), *extractor.framing.shape))
     framers = [extractor for extractor in extractors if isinstance(extractor, ImageExtractor)]
-    if len(framers) < len(extractors):
-        raise InputError(
-            f"The model was trained on vectors of {extractors[0].n_features:,} values, so it cannot take "
-            "image files. Give it vectors that were made in the same way, as an array or a .npy file."
-        )
-    sources = part.inputs
-    return _from_sources(part, lambda row: _located(sources[row]), framers, cache)
+    pictures = source.pictures
+    if not isinstance(pictures, np.ndarray):
+        if len(framers) < len(extractors):
+            raise InputError(
+                f"The model was trained on vectors of {extractors[0].n_features:,} values, so it cannot take "
+                "image files. Give it vectors that were made in the same way, as an array or a .npy file."
+            )
+        return _one_by_one(items, lambda row: _located(pictures[row]), framers, compute, tokens, cache)
+    if not framers:  # a model of vectors takes each image's values as they are
+        return items, FeatureTable.of(_checked(Block(as_rows(pictures)), extractors[0]))
+    stack = as_stack(pictures)
+    levels = range_of(stack, framers[0].value_range)
+    if not any(extractor.costly for extractor in framers):
+        return items, _all_at_once(stack, levels, framers)
+    plain = stack[..., 0] if stack.shape[-1] == 1 else stack
+    return _one_by_one(
+        items, lambda i: to_bytes(np.asarray(plain[i]), levels), framers, compute, tokens, cache
+    )
 
 
 def as_stack(images: Numbers) -> Numbers:
@@ -53,64 +83,74 @@ def as_stack(images: Numbers) -> Numbers:
     return images[..., None] if images.ndim == 3 else images
 
 
-def _from_array(part: Part, array: Numbers, extractor: Extractor, cache: bool) -> Part:
-    if not isinstance(extractor, ImageExtractor) or part.extractor is not None:
-        return _from_vectors(part, array, extractor)
-    if array.ndim == 2:
-        is_flattened = array.shape[1] == math.prod(extractor.framing.shape)
-        if not is_flattened or (array.shape[1] == extractor.n_features and not isinstance(extractor, Pixels)):
-            return _from_vectors(part, array, extractor)
-        array = array.reshape(len(array), *extractor.framing.shape)
-    stack = as_stack(array)
-    levels = range_of(stack, extractor.value_range)
-    if extractor.costly:
-        plain = stack[..., 0] if stack.shape[-1] == 1 else stack
-        (made,) = _from_sources(part, lambda i: to_bytes(np.asarray(plain[i]), levels), [extractor], cache)
-        return made
-
-    as_it_is = isinstance(extractor, Pixels) and stack.dtype == np.uint8 and levels == BYTES
-    as_it_is = as_it_is and stack.shape[1:] == extractor.framing.shape
-    shape = (len(stack), extractor.n_features)
-    rows = stack.reshape(shape) if as_it_is else np.empty(shape, extractor.dtype)
-    small = np.empty((len(stack), THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3), np.uint8)
-
-    def fill(block: slice) -> None:
-        pictures = to_bytes(stack[block], levels)
-        small[block] = thumbnails(pictures)
-        if not as_it_is:
-            rows[block] = extractor.embed(extractor.framing.frames(pictures))
-        advance(len(pictures))
-
-    with progress_bar(f"Extracting {extractor.name}", len(stack)) as advance:
-        map_threads(fill, blocks(len(stack), max(math.prod(stack.shape[1:]), extractor.n_features)))
-    return replace(part, inputs=rows, extractor=extractor.describe(), thumbnails=small)
+def _holds_flattened_frames(block: Block, extractor: Extractor) -> bool:
+    """Whether each row is an image's pixels, rather than the features that `extractor` would make of them."""
+    if block.extractor is not None or not isinstance(extractor, ImageExtractor):
+        return False
+    width = block.rows.shape[1]
+    could_be_features = width == extractor.n_features and not isinstance(extractor, Pixels)
+    return width == math.prod(extractor.framing.shape) and not could_be_features
 
 
-def _from_vectors(part: Part, array: Numbers, extractor: Extractor) -> Part:
-    description = extractor.describe()
-    made_by = part.extractor
+def _checked(block: Block, extractor: Extractor) -> Block:
+    """Vectors that came ready made, once they are known to be what `extractor` stands for."""
+    description, made_by = extractor.describe(), block.extractor
     if made_by and made_by.get("kind") != "vectors" and not isinstance(extractor, Vectors):
-        ours, theirs = essentials(description), essentials(made_by)
+        ours, theirs = essentials(description), essentials(parse_description(made_by).describe())
         if differing := [key for key in ours if ours[key] != theirs.get(key)]:
             key = differing[0]
             raise InputError(
                 f"These vectors were made by {made_by.get('name')} with {key} {theirs.get(key)}, but the "
                 f"model takes {extractor.name} with {key} {ours[key]}. Give it the images themselves."
             )
-    rows = as_rows(array, LARGEST_VALUE)
+    rows = block.rows
+    as_rows(np.where(np.isnan(rows), 0, rows) if block.gaps else rows, LARGEST_VALUE)
     if rows.shape[1] != extractor.n_features:
         takes = "vectors" if isinstance(extractor, Vectors) else f"images, or {extractor.name} vectors"
         raise InputError(
             f"The rows have {rows.shape[1]:,} values each, but the model takes {takes} "
             f"of {extractor.n_features:,} values."
         )
-    return replace(part, inputs=rows, extractor=description)
+    return replace(block, extractor=description)
 
 
-def _from_sources(
-    part: Part, source: Callable[[int], Encoded], extractors: Sequence[ImageExtractor], cache: bool
-) -> list[Part]:
-    count = len(part)
+def _all_at_once(stack: Numbers, levels: Range, extractors: Sequence[ImageExtractor]) -> FeatureTable:
+    """The features of an (N, H, W, C) array, where making them is quicker than finding them in the cache."""
+    small = np.empty((len(stack), THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3), np.uint8)
+    features, to_fill = {}, []
+    for extractor in extractors:
+        shape = (len(stack), extractor.n_features)
+        same_frame = (
+            stack.dtype == np.uint8 and levels == BYTES and stack.shape[1:] == extractor.framing.shape
+        )
+        if isinstance(extractor, Pixels) and same_frame:
+            rows = stack.reshape(shape)
+        else:
+            to_fill.append((extractor, rows := np.empty(shape, extractor.dtype)))
+        features[extractor.name] = Block(rows, extractor.describe())
+
+    def fill(part: slice) -> None:
+        pictures = to_bytes(stack[part], levels)
+        small[part] = thumbnails(pictures)
+        for extractor, rows in to_fill:
+            rows[part] = extractor.embed(extractor.framing.frames(pictures))
+        advance(len(pictures))
+
+    widest = max(math.prod(stack.shape[1:]), *(extractor.n_features for extractor in extractors))
+    with progress_bar(f"Extracting {', '.join(features)}", len(stack)) as advance:
+        map_threads(fill, blocks(len(stack), widest))
+    return FeatureTable(features, small)
+
+
+def _one_by_one(
+    items: Items,
+    source: Callable[[int], Encoded],
+    extractors: Sequence[ImageExtractor],
+    compute: Compute,
+    tokens: bool,
+    cache: bool,
+) -> tuple[Items, FeatureTable]:
+    count = len(items)
     for extractor in extractors:
         extractor.prepare()
     costly = any(extractor.costly for extractor in extractors)
@@ -119,37 +159,42 @@ def _from_sources(
     serial = not costly and all(0 < file_size(source(row)) <= TINY_FILE for row in sampled)
     locally: Callable[..., Any] = map if serial else stream_threads
     spans = blocks(count, 1, min(most, count // FEWEST_JOBS))
-    store = shelf("features") if cache else None
+    store = user_cache("features") if cache else None
     jobs: Iterable[Batch] = (
-        Batch([source(row) for row in range(span.start, span.stop)], extractors, store) for span in spans
+        Batch([source(row) for row in range(span.start, span.stop)], extractors, store, tokens)
+        for span in spans
     )
 
     features = [np.empty((count, extractor.n_features), extractor.dtype) for extractor in extractors]
+    spills = [Spill(e.token_shape, np.int8) if tokens and e.token_shape else None for e in extractors]
     small, taken = np.empty((count, THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3), np.uint8), np.empty(count)
     kept: list[int] = []
-    skipped = list(part.skipped)
+    skipped = []
     with progress_bar(f"Extracting {', '.join(e.name for e in extractors)}", count) as advance:
-        for span, (records, failures) in zip(
-            spans, run_jobs(choose_compute().executor, embed_batch, jobs, locally), strict=True
-        ):
+        results = run_jobs(compute.executor, embed_batch, jobs, locally)
+        for span, (records, failures) in zip(spans, results, strict=True):
             good = [row for row in range(span.stop - span.start) if row not in failures]
             into = slice(len(kept), len(kept) + len(good))
-            for rows, table in zip(features, records, strict=True):
+            for rows, spill, table in zip(features, spills, records, strict=True):
                 rows[into] = table["features"][good]
+                if spill is not None:
+                    spill.append(table["tokens"][good])
             small[into], taken[into] = records[0]["thumbnail"][good], records[0]["taken"][good]
             kept += [span.start + row for row in good]
-            skipped += [Skipped(part.items[span.start + row], why) for row, why in failures.items()]
+            skipped += [Skipped(items.names[span.start + row], why) for row, why in failures.items()]
             advance(span.stop - span.start)
 
     if count and not kept:
-        reasons = "; ".join(f"{item}: {why}" for item, why in skipped[len(part.skipped) :][:3])
+        reasons = "; ".join(f"{item}: {why}" for item, why in skipped[:3])
         raise InputError(f"Cannot read {f'any of the {count:,} images. ' * (count > 1)}{reasons}.")
-    read = part if len(kept) == count else part.take(np.array(kept, np.intp))
-    read = replace(read, skipped=tuple(skipped), thumbnails=small[: len(kept)], taken=taken[: len(kept)])
-    return [
-        replace(read, inputs=rows[: len(kept)], extractor=extractor.describe())
-        for rows, extractor in zip(features, extractors, strict=True)
-    ]
+    made = {
+        extractor.name: Block(
+            rows[: len(kept)], extractor.describe(), tokens=spill.finish() if spill else None
+        )
+        for rows, spill, extractor in zip(features, spills, extractors, strict=True)
+    }
+    readable = replace(items.take(np.array(kept, np.intp)), skipped=(*items.skipped, *skipped))
+    return readable, FeatureTable(made, small[: len(kept)], taken[: len(kept)])
 
 
 def _located(source: Encoded) -> Encoded:

@@ -3,35 +3,62 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from pixelfit.data.images.depth import BYTES, Range
-from pixelfit.features.framing import Framing
+from pixelfit.features.description import MOST_FEATURES, VERSION, Fields, among, essentials, integer, numbers
+from pixelfit.features.framing import FILTERS, LARGEST_FRAME, Framing
 from pixelfit.runtime.arrays import Numbers
-
-VERSION = 1  # of descriptions. A change to the features that one stands for needs a new version.
-CELL_SIDE = 8  # pixels in a cell of `hog`, as in Dalal and Triggs
-FEWEST_CELLS = 4  # along a side: smaller images get smaller cells
+from pixelfit.runtime.errors import InputError
 
 
 class Extractor(ABC):
     """A fixed, picklable way to make a vector of an item."""
 
+    kind: ClassVar[str]
+    learnt: ClassVar[bool] = False  # whether a trained network makes the features, so that near means alike
+
     @property
-    @abstractmethod
     def name(self) -> str:
         """As `--features` spells it."""
+        return self.kind
 
     @property
     @abstractmethod
     def n_features(self) -> int:
         """The length of its vectors."""
 
-    @abstractmethod
+    @property
+    def first_columns(self) -> int:
+        """How many leading columns are features enough by themselves: a backbone's last block, or all."""
+        return self.n_features
+
+    @property
+    def token_shape(self) -> tuple[int, int] | None:
+        """The patches in a frame and the values in each one's token, if it can give tokens."""
+        return None
+
     def describe(self) -> dict[str, Any]:
         """JSON from which `restore_extractor` makes it again."""
+        return {"version": VERSION, "kind": self.kind, "name": self.name, "n_features": self.n_features}
+
+    @classmethod
+    @abstractmethod
+    def read_fields(cls, fields: Fields) -> dict[str, Any]:
+        """The arguments that make the extractor that `describe` described."""
+
+    def on(self, device: str) -> Self:
+        """This extractor, run on `device` if it can be."""
+        return self
+
+    def with_weights(self, moved: Path | None) -> Self:
+        """This extractor, once its weights are checked: those at `moved`, or where they were."""
+        if moved is not None:
+            raise InputError(f"--weights was given, but the model uses {self.name}, which has none.")
+        return self
 
 
 @dataclass(frozen=True)
@@ -40,16 +67,15 @@ class Vectors(Extractor):
 
     columns: int
 
-    @property
-    def name(self) -> str:
-        return "vectors"
+    kind = "vectors"
 
     @property
     def n_features(self) -> int:
         return self.columns
 
-    def describe(self) -> dict[str, Any]:
-        return {"version": VERSION, "kind": "vectors", "name": self.name, "n_features": self.columns}
+    @classmethod
+    def read_fields(cls, fields: Fields) -> dict[str, Any]:
+        return {"columns": fields.get("n_features", integer(MOST_FEATURES))}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,30 +86,34 @@ class ImageExtractor(Extractor):
     value_range: Range = BYTES  # black and white in arrays
     white_level: int | None = None  # white in files of more than 8 bits
 
-    kind: ClassVar[str]
     dtype: ClassVar[type[np.generic]] = np.float32
     costly: ClassVar[bool] = False  # whether embedding a frame takes far longer than reading it
-
-    @property
-    def name(self) -> str:
-        return self.kind
 
     @abstractmethod
     def embed(self, frames: Numbers) -> Numbers:
         """(N, D) features of (N, H, W, C) uint8 frames. Each row depends on its own frame alone."""
 
+    def embed_with_tokens(self, frames: Numbers) -> tuple[Numbers, Numbers]:
+        """The features, and (N, *token_shape) int8 tokens. Only for an extractor with a `token_shape`."""
+        raise NotImplementedError
+
     def prepare(self) -> None:
         """Do what is slow and may fail, such as a download, before the work is shared out."""
 
     def describe(self) -> dict[str, Any]:
-        return {
-            "version": VERSION,
-            "kind": self.kind,
-            "name": self.name,
-            "n_features": self.n_features,
+        return super().describe() | {
             "framing": asdict(self.framing),
             "value_range": list(self.value_range),
             "white_level": self.white_level,
+        }
+
+    @classmethod
+    def read_fields(cls, fields: Fields) -> dict[str, Any]:
+        levels = fields.get("value_range", lambda v: numbers(2)(v) and 0 < v[1] - v[0] < math.inf)
+        return {
+            "framing": _read_framing(fields.inside("framing")),
+            "value_range": tuple(levels),
+            "white_level": fields.get("white_level", lambda value: value is None or integer(2**130)(value)),
         }
 
     def identity(self) -> dict[str, Any]:
@@ -105,32 +135,10 @@ class Pixels(ImageExtractor):
         return frames.reshape(len(frames), self.n_features)
 
 
-class Hog(ImageExtractor):
-    """Gradient histograms and colour statistics."""
-
-    kind = "hog"
-
-    @property
-    def n_features(self) -> int:
-        return hog_width(*self.framing.shape)
-
-    def embed(self, frames: Numbers) -> Numbers:
-        from pixelfit.features.hog import hog  # imports Numba
-
-        return hog(frames)
-
-
-def hog_cells(side: int) -> int:
-    """How many cells share a side of an image."""
-    return max(FEWEST_CELLS, side // CELL_SIDE)
-
-
-def hog_width(height: int, width: int, channels: int) -> int:
-    """36 values for each block of 2 × 2 cells, and a mean and a deviation for each cell and channel."""
-    rows, columns = hog_cells(height), hog_cells(width)
-    return 36 * (rows - 1) * (columns - 1) + 2 * channels * rows * columns
-
-
-def essentials(description: dict[str, Any]) -> dict[str, Any]:
-    """A description without where its weights lay, what they were called, and the units of its arrays."""
-    return {key: value for key, value in description.items() if key not in ("path", "name", "value_range")}
+def _read_framing(fields: Fields) -> Framing:
+    height, width = (fields.get(side, integer(LARGEST_FRAME)) for side in ("height", "width"))
+    shorter = fields.get(
+        "shorter", lambda v: v is None or (integer(2 * LARGEST_FRAME)(v) and v >= max(height, width))
+    )
+    channels, resample = fields.get("channels", among(1, 3)), fields.get("resample", among(*FILTERS))
+    return Framing(height, width, channels, shorter, resample)

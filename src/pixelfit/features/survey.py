@@ -7,10 +7,10 @@ from statistics import median
 
 import numpy as np
 
-from pixelfit.data.dataset import Encoded
 from pixelfit.data.images.containers import UnreadableImage, opened
 from pixelfit.data.images.decoding import inspect, white_level
 from pixelfit.data.images.depth import BYTES, Range
+from pixelfit.data.items import Encoded
 from pixelfit.features.extraction import as_stack
 from pixelfit.features.levels import fit_range
 from pixelfit.runtime.arrays import Numbers

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from itertools import compress
 from math import prod
-from mmap import ACCESS_READ, mmap
-from tempfile import TemporaryFile
+from mmap import mmap
 
 import numpy as np
 
+from pixelfit.linalg.spill import Spill
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.threads import map_threads, stream_threads
@@ -64,12 +64,10 @@ def gather(X: Numbers, rows: Indices) -> Numbers:
     shape = len(rows), *X.shape[1:]
     if not is_mapped(X) or prod(shape) * X.itemsize <= GATHERED_BYTES:
         return X[rows]
-    with TemporaryFile() as file:  # the map outlives it
-        for part in blocks(len(rows), prod(shape[1:])):
-            file.write(X[rows[part]].tobytes())
-        file.flush()
-        # An `np.memmap` would travel to a worker as its file's name, which no other process can open.
-        return np.ndarray(shape, X.dtype, mmap(file.fileno(), 0, access=ACCESS_READ))
+    spill = Spill(X.shape[1:], X.dtype)
+    for part in blocks(len(rows), prod(shape[1:])):
+        spill.append(X[rows[part]])
+    return spill.finish()
 
 
 def moments(

@@ -12,7 +12,7 @@ import numpy as np
 from pixelfit.classifiers.knn import StoredNeighbors
 from pixelfit.classifiers.stack import AffineStack
 from pixelfit.data import align_columns, read_inputs
-from pixelfit.data.dataset import Part, Skipped
+from pixelfit.data.items import Part, Skipped
 from pixelfit.features import Extractor, extract, restore_extractor
 from pixelfit.model.calibration import Calibration
 from pixelfit.model.familiarity import Familiarity

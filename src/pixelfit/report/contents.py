@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from pixelfit.data.dataset import Part, Skipped
+from pixelfit.data.items import Part, Skipped
 from pixelfit.model import Model
 from pixelfit.selection.assessment import Assessment
 from pixelfit.selection.estimate import Estimate

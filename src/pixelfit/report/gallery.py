@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pixelfit.classifiers.knn import StoredNeighbors
-from pixelfit.data.dataset import Part
+from pixelfit.data.items import Part
 from pixelfit.data.lazy import RowNumbers
 from pixelfit.model import Model
 from pixelfit.neighbors import nearest

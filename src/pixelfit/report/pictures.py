@@ -12,10 +12,10 @@ import numpy as np
 from PIL import Image
 
 from pixelfit.classifiers.stack import AffineStack
-from pixelfit.data.dataset import Part
 from pixelfit.data.images.containers import UnreadableImage
 from pixelfit.data.images.decoding import decode
 from pixelfit.data.images.depth import BYTES, Range, to_bytes
+from pixelfit.data.items import Part
 from pixelfit.features.extraction import as_stack
 from pixelfit.features.framing import Framing, as_image, thumbnail
 from pixelfit.features.levels import range_of

@@ -50,7 +50,7 @@ class Graph:
         return self("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
     def close(self, source: ValueInfoProto, outputs: Mapping[str, ValueInfoProto]) -> GraphProto:
-        """The graph from `source` to the values that are the keys of `outputs`, each under its port's name."""
+        """The graph from `source` to the values that are the keys of `outputs`, each named by its port."""
         ends = [helper.make_node("Identity", [value], [output.name]) for value, output in outputs.items()]
         ports = list(outputs.values())
         return helper.make_graph([*self.nodes, *ends], ports[0].name, [source], ports, self.constants)

@@ -34,3 +34,9 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     """The first few of `names`, and how many more there are."""
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def quoted(names: Sequence[str], most: int = 5) -> str:
+    """As `listed`, for names that users chose: each is in quotes, so that a comma or a space in one shows."""
+    shown = [f'"{name[:80]}"' for name in names[:most]]
+    return listed([*shown, *names[most:]], most)

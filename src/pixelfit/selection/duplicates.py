@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from pixelfit.data.dataset import Part
+from pixelfit.data.items import Part
 from pixelfit.linalg.rows import blocks
 from pixelfit.neighbors import nearest
 from pixelfit.runtime.arrays import Indices, Numbers

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pixelfit.data.dataset import Part
+from pixelfit.data.items import Part
 from pixelfit.data.layouts.folders import class_name
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.errors import InputError

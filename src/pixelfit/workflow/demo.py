@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.datasets import load_digits
 
-from pixelfit.data.dataset import Dataset, Part
+from pixelfit.data.items import Dataset, Part
 from pixelfit.selection.folds import stratified_sample
 
 TEST_IMAGES = 297  # leaves 1,500 to train on

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pixelfit.data import read_dataset
-from pixelfit.data.dataset import Dataset
+from pixelfit.data.items import Dataset
 from pixelfit.data.layouts.embeddings import write_embeddings
 from pixelfit.features import FeatureOptions, choose_extractors, extract
 from pixelfit.runtime.arrays import check_device

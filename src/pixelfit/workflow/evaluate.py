@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pixelfit.data.dataset import Part
+from pixelfit.data.items import Part
 from pixelfit.model import Model, load
 from pixelfit.report.contents import Report, Scored
 from pixelfit.runtime.files import PathLike

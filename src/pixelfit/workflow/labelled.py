@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from pixelfit.data import align_columns, read_dataset
-from pixelfit.data.dataset import Dataset, Part
+from pixelfit.data.items import Dataset, Part
 from pixelfit.model.labels import label_names
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.errors import InputError

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from pixelfit.data.dataset import Skipped
+from pixelfit.data.items import Skipped
 from pixelfit.model import Model
 from pixelfit.model.file import FILE_NAME, model_bytes
 from pixelfit.report.contents import Report

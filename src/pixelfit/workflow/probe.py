@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pixelfit.classifiers.task import Task
-from pixelfit.data.dataset import Dataset, Part
+from pixelfit.data.items import Dataset, Part
 from pixelfit.features import FeatureOptions, choose_extractors, extract
 from pixelfit.model.labels import label_names
 from pixelfit.runtime.arrays import Indices, Numbers, check_device

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pixelfit.classifiers.task import Task
-from pixelfit.data.dataset import Part
+from pixelfit.data.items import Part
 from pixelfit.features import FeatureOptions, choose_extractors, extract
 from pixelfit.linalg.rows import is_mapped
 from pixelfit.model import Model

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from pixelfit import InputError
 from pixelfit.data import Dataset, Part, read_dataset
-from pixelfit.data.dataset import Skipped
+from pixelfit.data.items import Skipped
 from pixelfit.data.layouts.embeddings import write_embeddings
 
 

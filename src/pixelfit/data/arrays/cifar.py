@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pixelfit.data.arrays.pickles import as_text, load_plain
-from pixelfit.data.dataset import Dataset, Part, Request
+from pixelfit.data.items import Dataset, Images, Items, Request
 from pixelfit.data.labels import array_labels, named_labels
 from pixelfit.data.lazy import RowNumbers
 from pixelfit.data.refusals import parsing, reading
@@ -30,7 +30,7 @@ def read_cifar(files: Sequence[Path], request: Request) -> Dataset:
     return assemble({role: _part(batches, request) for role, batches in by_role.items()})
 
 
-def _part(batches: Sequence[Path], request: Request) -> Part:
+def _part(batches: Sequence[Path], request: Request) -> Items:
     # No batch has more images than its size allows, and pages that are never written cost nothing.
     images = np.empty((sum(path.stat().st_size // _IMAGE_BYTES for path in batches), 32, 32, 3), np.uint8)
     labels, count = [], 0
@@ -44,7 +44,9 @@ def _part(batches: Sequence[Path], request: Request) -> Part:
         count += len(rows)
         del rows, plane
     numbers, names = np.concatenate(labels), _class_names(batches[0].parent, column)
-    return Part(RowNumbers(range(count)), images[:count], named_labels(numbers, names) if names else numbers)
+    return Items(
+        RowNumbers(range(count)), Images(images[:count]), named_labels(numbers, names) if names else numbers
+    )
 
 
 def _binary(path: Path) -> tuple[Numbers, dict[str, Any]]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from pixelfit.data.arrays.declared import MAX_DEFLATE_RATIO, Declared
 from pixelfit.data.arrays.memory import numeric_part
-from pixelfit.data.dataset import Dataset, Part, Request
+from pixelfit.data.items import Dataset, Items, Request
 from pixelfit.data.refusals import parsing, reading
 from pixelfit.data.splits import assemble, role_in_name
 from pixelfit.runtime.arrays import Numbers
@@ -32,7 +32,7 @@ def read_idx(files: Sequence[Path], request: Request) -> Dataset:
     return assemble({role: _part(path, request) for role, path in by_role.items()})
 
 
-def _part(path: Path, request: Request) -> Part:
+def _part(path: Path, request: Request) -> Items:
     with reading(path):
         images = _array(path)
         if images.ndim == 1:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from pixelfit.data.dataset import Encoded, Part
+from pixelfit.data.feature_table import Block, FeatureTable
 from pixelfit.data.images.decoding import from_pillow
+from pixelfit.data.items import Encoded, Images, Items
 from pixelfit.data.labels import array_labels
 from pixelfit.data.lazy import RowNumbers
 from pixelfit.data.refusals import reading
@@ -18,16 +19,17 @@ from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
 
 
-def array_part(X: Any, y: Any = None, groups: Any = None) -> Part:
+def array_part(X: Any, y: Any = None, groups: Any = None) -> Items:
     """Rows, image arrays, or a list of paths or images, with their labels and groups."""
     return _labelled(_listed_images(list(X)), y, groups) if _lists_images(X) else numeric_part(X, y, groups)
 
 
-def numeric_part(X: Any, y: Any = None, groups: Any = None) -> Part:
+def numeric_part(X: Any, y: Any = None, groups: Any = None) -> Items:
     """Rows or image arrays, with their labels and groups."""
     inputs = _as_inputs(_as_numbers(X))
     names = tuple(map(str, X.columns)) if hasattr(X, "columns") else None
-    return _labelled(Part(RowNumbers(range(len(inputs))), inputs, columns=names), y, groups)
+    source = FeatureTable.of(Block(inputs, headings=names)) if inputs.ndim == 2 else Images(inputs)
+    return _labelled(Items(RowNumbers(range(len(inputs))), source), y, groups)
 
 
 def is_one_image(value: Any) -> bool:
@@ -36,7 +38,7 @@ def is_one_image(value: Any) -> bool:
     return isinstance(value, Image.Image) or (len(shape) == 3 and shape[2] in (3, 4) and shape[1] > 4)
 
 
-def _labelled(part: Part, y: Any, groups: Any) -> Part:
+def _labelled(part: Items, y: Any, groups: Any) -> Items:
     labels, groups = (None if values is None else array_labels(values, len(part)) for values in (y, groups))
     return replace(part, labels=labels, groups=None if groups is None else groups.astype(str))
 
@@ -116,7 +118,7 @@ def _lists_images(X: Any) -> bool:
     return (column or len(kinds) > 1) and any(len(shape) > 1 for shape, _ in kinds)
 
 
-def _listed_images(values: list[Any]) -> Part:
+def _listed_images(values: list[Any]) -> Items:
     def encoded(row: int, value: Any) -> Encoded:
         if isinstance(value, str | os.PathLike):
             return Path(value).expanduser()
@@ -136,6 +138,6 @@ def _listed_images(values: list[Any]) -> Part:
 
     inputs = [encoded(row, value) for row, value in enumerate(values)]
     if not any(isinstance(source, Path) for source in inputs):
-        return Part(RowNumbers(range(len(inputs))), inputs)
+        return Items(RowNumbers(range(len(inputs))), Images(inputs))
     items = [str(source if isinstance(source, Path) else row) for row, source in enumerate(inputs)]
-    return Part(items, inputs)
+    return Items(items, Images(inputs))

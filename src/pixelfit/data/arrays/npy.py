@@ -11,7 +11,7 @@ import numpy as np
 
 from pixelfit.data.arrays.declared import MAX_DEFLATE_RATIO, Declared
 from pixelfit.data.arrays.memory import numeric_part
-from pixelfit.data.dataset import Dataset, Request
+from pixelfit.data.items import Dataset, Request
 from pixelfit.data.refusals import parsing
 from pixelfit.data.splits import assemble, role_in_name, role_of
 from pixelfit.linalg.rows import blocks

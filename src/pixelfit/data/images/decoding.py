@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from pixelfit.data.dataset import Encoded
 from pixelfit.data.images.colour import to_srgb
 from pixelfit.data.images.containers import from_image, opened
 from pixelfit.data.images.depth import fitting_white, to_bytes, white_for
 from pixelfit.data.images.stored import Stored, UnreadableImage, band_indices, is_opacity
+from pixelfit.data.items import Encoded
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.files import PathLike

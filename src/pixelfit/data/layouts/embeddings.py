@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from itertools import repeat
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,8 @@ import numpy as np
 
 from pixelfit.data.arrays.memory import numeric_part
 from pixelfit.data.arrays.npy import map_npy
-from pixelfit.data.dataset import Dataset, Part, Request, Skipped
+from pixelfit.data.feature_table import Block, FeatureTable
+from pixelfit.data.items import Dataset, Items, Request, Skipped
 from pixelfit.data.labels import text_labels
 from pixelfit.data.refusals import parsing, reading
 from pixelfit.data.splits import split_rows
@@ -28,17 +30,19 @@ from pixelfit.runtime.text import quote_cell, unquote_cell
 
 VERSION = 1
 _FORMAT = "pixelfit embeddings"
-_ARRAYS = {"inputs": "features.npy", "thumbnails": "thumbnails.npy", "taken": "taken.npy"}
+_ARRAYS = {"block.rows": "features.npy", "thumbnails": "thumbnails.npy", "taken": "taken.npy"}
 
 
 def write_embeddings(folder: PathLike, dataset: Dataset) -> None:
     """Write a data set of vectors. The folder's earlier contents stay until every new file is whole."""
     folder = Path(folder)
-    parts = {name: part for name, part in vars(dataset).items() if part is not None}
+    parts = dataset.parts
+    table = dataset.train.source
+    assert isinstance(table, FeatureTable)
     arrays = {
-        file: [getattr(part, field) for part in parts.values()]
+        file: [attrgetter(field)(part.source) for part in parts.values()]
         for field, file in _ARRAYS.items()
-        if all(getattr(part, field) is not None for part in parts.values())
+        if all(attrgetter(field)(part.source) is not None for part in parts.values())
     }
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -52,11 +56,11 @@ def write_embeddings(folder: PathLike, dataset: Dataset) -> None:
             (folder / file).unlink(missing_ok=True)
         details = {
             "complete": True,
-            "extractor": dataset.train.extractor,
-            "columns": dataset.train.columns,
+            "extractor": table.block.extractor,
+            "columns": table.block.headings,
             "files": list(arrays),
             "items_crc32": checksum,
-            "order_crc32": _order([item for part in parts.values() for item in part.items]),
+            "order_crc32": _order([item for part in parts.values() for item in part.names]),
             "parts": {name: _describe(part) for name, part in parts.items()},
         }
         _write_meta(folder, details)
@@ -89,7 +93,8 @@ def read_embeddings(folder: Path, request: Request) -> Dataset:
             for file in (_ARRAYS["thumbnails"], _ARRAYS["taken"])
         )
         columns = meta["columns"] and tuple(meta["columns"])
-        part = replace(part, extractor=meta["extractor"], columns=columns, thumbnails=thumbnails, taken=taken)
+        block = Block(np.asanyarray(part.inputs), meta["extractor"], columns)
+        part = replace(part, source=FeatureTable.of(block, thumbnails, taken))
         dataset = split_rows(part, roles)
         restored = {
             name: _restore(part, meta["parts"].get(name, meta["parts"]["train"] | {"skipped": []}))
@@ -110,13 +115,13 @@ def _write_npy(path: Path, pieces: Sequence[Numbers]) -> None:
                 file.write(np.ascontiguousarray(piece[rows], dtype).data)
 
 
-def _write_items(path: Path, parts: dict[str, Part]) -> int:
+def _write_items(path: Path, parts: dict[str, Items]) -> int:
     with path.open("w", encoding="utf-8", errors="surrogatepass", newline="") as file:
         plain, quoting = csv.writer(file), csv.writer(file, quoting=csv.QUOTE_ALL)
         plain.writerow(["item", "label", "group", "part"])
         for name, part in parts.items():
             labels, groups = (repeat("") if v is None else v.tolist() for v in (part.labels, part.groups))
-            for cells in zip(part.items, labels, groups, repeat(name)):
+            for cells in zip(part.names, labels, groups, repeat(name)):
                 texts = [quote_cell(str(cell)) for cell in cells]
                 padded = " " in (texts[0][:1], texts[1][:1], texts[2][:1])  # a reader drops bare padding
                 (quoting if padded else plain).writerow(texts)
@@ -129,7 +134,7 @@ def _write_meta(folder: Path, details: dict[str, Any]) -> None:
         draft.write_text(json.dumps(meta, indent=2) + "\n", encoding="utf-8")
 
 
-def _describe(part: Part) -> dict[str, Any]:
+def _describe(part: Items) -> dict[str, Any]:
     numeric = part.labels is not None and part.labels.dtype.kind != "U"
     return {
         "label_dtype": part.labels.dtype.name if part.labels is not None and numeric else "str",
@@ -137,7 +142,7 @@ def _describe(part: Part) -> dict[str, Any]:
     }
 
 
-def _restore(part: Part, described: dict[str, Any]) -> Part:
+def _restore(part: Items, described: dict[str, Any]) -> Items:
     """Undo `_describe`. Labels that were edited into words stay words."""
     labels, dtype = part.labels, np.dtype(described["label_dtype"])
     if labels is not None and dtype.kind in "biuf":
@@ -172,8 +177,8 @@ def _read_meta(path: Path) -> dict[str, Any]:
 
 
 def _read_items(
-    path: Path, part: Part, meta: dict[str, Any], request: Request
-) -> tuple[Part, list[str] | None]:
+    path: Path, part: Items, meta: dict[str, Any], request: Request
+) -> tuple[Items, list[str] | None]:
     table = open_table(path, request)
     untouched = zlib.crc32(path.read_bytes()) == meta.get("items_crc32")
     clean = unquote_cell if untouched else text_of
@@ -195,15 +200,15 @@ def _read_items(
         raise InputError(
             f"It has {count:,} rows, but features.npy has {len(part):,}. They must match, row for row."
         )
-    items = texts.get(item, part.items)
+    items = texts.get(item, part.names)
     if meta and not untouched and _order(items) != meta.get("order_crc32"):
         raise InputError(
             "Its items were sorted or changed, so they no longer line up with features.npy. "
             "Edit only the columns label, group and part, or run embed again."
         )
     labels, groups = (text_labels(texts.get(column, [])) for column in (label, group))
-    items = part.items if part.items == items else items  # row numbers stay lazy
-    return replace(part, items=items, labels=labels, groups=groups), roles or None
+    items = part.names if part.names == items else items  # row numbers stay lazy
+    return replace(part, names=items, labels=labels, groups=groups), roles or None
 
 
 def _read_extra(path: Path, count: int) -> Numbers:

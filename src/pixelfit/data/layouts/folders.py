@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from pixelfit.data.dataset import Dataset, Part, Request, Skipped
+from pixelfit.data.items import Dataset, Images, Items, Request, Skipped
 from pixelfit.data.labels import text_labels
 from pixelfit.data.layouts.walk import Listing, Place
 from pixelfit.data.splits import ROLES, assemble, role_of
@@ -76,8 +76,8 @@ def _splits(root: Path, subfolders: dict[str, set[str]]) -> dict[str, str]:
     return roles
 
 
-def _part(root: Path, places: Sequence[Place], labels: Sequence[str], skipped: Sequence[Skipped]) -> Part:
+def _part(root: Path, places: Sequence[Place], labels: Sequence[str], skipped: Sequence[Skipped]) -> Items:
     paths = [root.joinpath(*place) for place in places]
     names = {label: class_name(label) for label in set(labels)}
     classes = text_labels([names[label] for label in labels])
-    return Part([str(path) for path in paths], paths, classes, skipped=tuple(skipped))
+    return Items([str(path) for path in paths], Images(paths), classes, skipped=tuple(skipped))

@@ -7,8 +7,8 @@ from pathlib import Path
 from pixelfit.data.arrays.cifar import CIFAR_BATCH, read_cifar
 from pixelfit.data.arrays.idx import IDX_IMAGES, read_idx
 from pixelfit.data.arrays.npy import read_npy, read_npz, read_safetensors
-from pixelfit.data.dataset import Dataset, Part, Request
 from pixelfit.data.images.containers import FORMAT_NAMES, has_image_suffix, is_image
+from pixelfit.data.items import Dataset, Images, Items, Request
 from pixelfit.data.layouts.embeddings import is_embeddings, read_embeddings
 from pixelfit.data.layouts.folders import read_image_folder
 from pixelfit.data.layouts.walk import Listing, walk
@@ -62,7 +62,7 @@ def read_path(path: Path, request: Request) -> Dataset:
                     (text for name, text in _ADVICE.items() if _matches(name, path.name)), _EXPECTED
                 )
                 raise InputError(f"{path} is not in a format that pixelfit reads. {advice}")
-        return Dataset(Part([str(path)], [path]))
+        return Dataset(Items([str(path)], Images([path])))
 
 
 def _read_folder(folder: Path, request: Request) -> Dataset:

@@ -2,11 +2,8 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
 
-import numpy as np
-
-from pixelfit.data.dataset import Part, Request
+from pixelfit.data.items import Request
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import listed
 
@@ -70,21 +67,6 @@ def label_column(columns: Sequence[str], request: Request, *fallbacks: Sequence[
             "Choose one, by name or by number from 1, with --label-column."
         )
     return candidates[0] if len(candidates) == 1 else None
-
-
-def align_columns(part: Part, columns: Sequence[str] | None) -> Part:
-    """`part` with exactly these `columns`, in this order. Input that names no columns is left as it is."""
-    if columns is None or part.columns is None or part.columns == tuple(columns):
-        return part
-    position = {name: index for index, name in enumerate(part.columns)}
-    if missing := [name for name in columns if name not in position]:
-        raise InputError(
-            f"The table lacks the columns {headings(missing)}. It has: {headings(part.columns)}."
-        )
-    if len(position) < len(part.columns) or len(set(columns)) < len(columns):
-        raise InputError("The table's columns are in another order, and some share a name. Rename them.")
-    inputs = np.asarray(part.inputs).take([position[name] for name in columns], axis=1)
-    return replace(part, inputs=inputs, columns=tuple(columns))
 
 
 def headings(columns: Iterable[str]) -> str:

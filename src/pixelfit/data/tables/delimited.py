@@ -11,8 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from pixelfit.data.dataset import Request
 from pixelfit.data.images.containers import has_image_suffix
+from pixelfit.data.items import Request
 from pixelfit.data.splits import role_of
 from pixelfit.data.tables.columns import IMAGE_NAMES, LABEL_NAMES, SPLIT_NAMES, group_column, named, plain
 from pixelfit.runtime.errors import InputError

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from pixelfit.data.dataset import Dataset, Part, Request, Skipped
 from pixelfit.data.images.containers import has_image_suffix
+from pixelfit.data.items import Dataset, Images, Items, Request, Skipped
 from pixelfit.data.labels import text_labels
 from pixelfit.data.splits import split_rows
 from pixelfit.data.tables.columns import (
@@ -133,9 +133,9 @@ def _read_label_file(table: Table, column: int, found: dict[str, Path], request:
                 f"{name} is {text(first, label)!r} on line {first.line} and {text(row, label)!r} on line "
                 f"{row.line}. An image has one label: remove one of the two lines."
             )
-    part = Part(
-        items=[str(path) for path in rows],
-        inputs=list(rows),
+    part = Items(
+        names=[str(path) for path in rows],
+        source=Images(list(rows)),
         labels=text_labels([text(row, label) for row in rows.values()]),
         groups=text_labels([text(row, group) if group != label else "" for row in rows.values()]),
         skipped=tuple(skipped),

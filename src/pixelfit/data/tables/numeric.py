@@ -9,9 +9,10 @@ from operator import itemgetter
 
 import numpy as np
 
-from pixelfit.data.arrays.memory import numeric_part
-from pixelfit.data.dataset import Dataset, Request, Skipped
+from pixelfit.data.feature_table import Block, FeatureTable
+from pixelfit.data.items import Dataset, Images, Items, Request, Skipped
 from pixelfit.data.labels import text_labels
+from pixelfit.data.lazy import RowNumbers
 from pixelfit.data.merge import subset
 from pixelfit.data.splits import split_rows
 from pixelfit.data.tables.columns import (
@@ -62,18 +63,15 @@ def read_numeric_table(table: Table, request: Request) -> Dataset:
         raise InputError("There is a header, but no rows below it.")
 
     X = np.concatenate(blocks)
-    part = replace(
-        numeric_part(X if grid is None else X.reshape(-1, *grid.shape)),
-        labels=text_labels(labels),
-        groups=text_labels(groups),
-        columns=tuple(table.columns[c] for c in features) if table.header and grid is None else None,
-    )
+    names = tuple(table.columns[c] for c in features) if table.header else None
+    source = FeatureTable.of(Block(X, headings=names)) if grid is None else Images(X.reshape(-1, *grid.shape))
+    part = Items(RowNumbers(range(len(X))), source, text_labels(labels), text_labels(groups))
     if (
         len(part) > 1
         and _TOTALS.intersection(map(plain, last.cells))
         and (not labels or labels.count(labels[-1]) == 1)
     ):
-        totals = Skipped(part.items[-1], f"line {last.line} of {table.path} holds the columns' totals")
+        totals = Skipped(part.names[-1], f"line {last.line} of {table.path} holds the columns' totals")
         part, roles = (
             replace(subset(part, np.arange(len(part)) < len(part) - 1), skipped=(totals,)),
             roles[:-1],

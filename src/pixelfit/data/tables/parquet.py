@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from pixelfit.data.dataset import Dataset, Part, Request, Skipped
+from pixelfit.data.items import Dataset, Images, Items, Request, Skipped
 from pixelfit.data.labels import array_labels, named_labels
 from pixelfit.data.lazy import RowNumbers, Spool, SpooledImages
 from pixelfit.data.merge import concatenate, matched
@@ -45,14 +45,14 @@ def read_parquet(files: Sequence[Path], request: Request) -> Dataset:
                     shards.append(_read_shard(path, spool, request))
                 advance(1)
             part = concatenate(matched(shards))
-            distinct = len(set(part.items) - {""}) == len(part)
-            parts[role or "train"] = part if distinct else replace(part, items=RowNumbers(range(len(part))))
+            distinct = len(set(part.names) - {""}) == len(part)
+            parts[role or "train"] = part if distinct else replace(part, names=RowNumbers(range(len(part))))
     dataset = assemble(parts)
     skipped = tuple(Skipped(str(path), "its name has none of train, validation and test") for path in unnamed)
     return replace(dataset, train=replace(dataset.train, skipped=skipped))
 
 
-def _read_shard(path: Path, spool: Spool, request: Request) -> Part:
+def _read_shard(path: Path, spool: Spool, request: Request) -> Items:
     parquet = import_extra("pyarrow.parquet", "parquet", "Reading Parquet")
     with parsing("Parquet"), parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
         schema, names = file.schema_arrow, file.schema_arrow.names
@@ -90,7 +90,9 @@ def _read_shard(path: Path, spool: Spool, request: Request) -> Part:
 
         groups = None if group == label else values(group)
         labels = None if request.predicting else values(label)
-        return Part(items, SpooledImages(sources), labels, None if groups is None else groups.astype(str))
+        return Items(
+            items, Images(SpooledImages(sources)), labels, None if groups is None else groups.astype(str)
+        )
 
 
 def _store(spool: Spool, contents: bytes) -> Any:
