@@ -122,7 +122,7 @@ def test_wide_rows_are_projected_only_where_little_is_lost():
     assert projection_of(noise[:, :20] @ random.normal(size=(20, 600)), y).width == 20
 
 
-def test_a_faint_direction_that_separates_the_classes_is_heard():
+def test_a_faint_direction_that_separates_the_classes_is_scaled_up():
     random, y = np.random.default_rng(0), np.arange(800) % 2
     X = random.normal(size=(800, 1)) + 1e-3 * random.normal(size=(800, 8))
     X[:, 0] += 0.01 * y

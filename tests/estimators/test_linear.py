@@ -113,6 +113,15 @@ def test_the_svm_closes_its_gap(load, strength):
     assert SVMClassifier(strength * scale_alpha(X)).fit(X, y).duality_gap_ <= 1e-3
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(3))
+def test_the_svm_ends_soon_and_quietly_on_signs_that_it_can_hardly_learn_from(seed):
+    X = np.random.default_rng(seed).choice(np.float32([-1, 1]), (12_000, 6))
+    model = SVMClassifier(0.1).fit(X, X[:, 0] * X[:, 1])
+    assert model.duality_gap_ <= 1e-3
+    assert model.n_iter_ < 200
+
+
 def test_the_svms_gap_holds_in_float32_on_cifar(cifar):
     X, y, alpha = cifar["x_train"][:3000].reshape(3000, -1), cifar["y_train"][:3000], 0.1 * 255**2
     usual, tight = SVMClassifier(alpha).fit(X, y), SVMClassifier(alpha, tol=5e-6).fit(X, y)

@@ -14,15 +14,17 @@ from typing import NamedTuple
 import numpy as np
 from array_api_compat import array_namespace
 
-from pixelfit.runtime.arrays import Array, Numbers
+from pixelfit.runtime.arrays import Array
 from pixelfit.runtime.jit import kernel
 
-MOMENTUM = 0.9  # the share of the past that a running gradient keeps; Adam's β₁ (Kingma and Ba, 2015)
-SQUARE_MOMENTUM = 0.999  # the same for its square; Adam's β₂
-EPSILON = 1e-8
+MOMENTUM = 0.9  # the share of its velocity that a step keeps, as in the course's notes
+# Adam's constants, at the values of Kingma and Ba (2015). Every number in `adam_step` is a float32, even 1
+# and ½: one Python number would make the compiled step compute in float64, which takes twice as long.
+BETA1, BETA2, EPSILON = np.float32(0.9), np.float32(0.999), np.float32(1e-8)
+ONE, HALF = np.float32(1), np.float32(0.5)
 # Added to running averages. Those of a dead unit would otherwise decay into subnormal numbers, on which many
 # CPUs are a hundred times slower.
-TINY = 1e-18
+TINY = np.float32(1e-18)
 
 
 class State(NamedTuple):
@@ -56,35 +58,35 @@ def _momentum(w: Array, dw: Array, state: State, rate: float, alpha: float = 0.0
     return State(state.steps + 1, state.averages)
 
 
+def adam_step(w: Array, g: Array, m: Array, v: Array, t: Array, rate: Array) -> tuple[Array, Array, Array]:
+    """Algorithm 1 of Kingma and Ba: w, m and v after step `t`, which counts from 1, on the gradient `g`."""
+    m = BETA1 * m + (ONE - BETA1) * g  # the running mean of the gradient
+    v = BETA2 * v + (ONE - BETA2) * g**2  # and that of its square
+    m_hat = m / (ONE - BETA1**t)  # both began at 0, so at first they are too small by these factors
+    v_hat = v / (ONE - BETA2**t)
+    w = w - rate * m_hat / (v_hat**HALF + EPSILON)
+    return w, m + TINY, v + TINY**2
+
+
 def _adam(w: Array, dw: Array, state: State, rate: float, alpha: float = 0.0) -> State:
-    steps, (mean, square) = state.steps + 1, state.averages
-    rate *= (1 - SQUARE_MOMENTUM**steps) ** 0.5 / (1 - MOMENTUM**steps)  # both averages began at zero
-    constants = (rate, alpha, 1 - MOMENTUM, 1 - SQUARE_MOMENTUM, EPSILON, TINY)
+    t, (m, v) = state.steps + 1, state.averages
     if isinstance(w, np.ndarray) and w.flags.c_contiguous:
-        _adam_loop(w.ravel(), dw.ravel(), mean.ravel(), square.ravel(), np.array(constants, w.dtype))
+        _adam_in_one_pass(w.ravel(), dw.ravel(), m.ravel(), v.ravel(), *np.array([t, rate, alpha], w.dtype))
     else:
-        w[...], mean[...], square[...] = _adam_rule(w, dw, mean, square, constants, array_namespace(w).sqrt)
-    return State(steps, state.averages)
+        w[...], m[...], v[...] = adam_step(w, dw + alpha * w, m, v, t, rate)
+    return State(t, state.averages)
 
 
-def _adam_rule(w: Array, dw: Array, mean: Array, square: Array, constants: Array, sqrt: Array) -> Array:
-    """The next `w`, `mean` and `square`, of whole arrays or of single values."""
-    rate, alpha, mean_share, square_share, epsilon, tiny = constants
-    gradient = dw + alpha * w
-    mean = mean + mean_share * (gradient - mean) + tiny
-    square = square + square_share * (gradient * gradient - square) + tiny * tiny
-    return w - rate * mean / (sqrt(square) + epsilon), mean, square
+# The two flags let the compiler multiply by a reciprocal in place of dividing, and take x**½ as a root.
+_compiled = kernel(error_model="numpy", fastmath={"arcp", "nsz"}, inline="always")
+_compiled_adam_step = _compiled(adam_step)
 
 
-_adam_value = kernel(inline="always", error_model="numpy")(_adam_rule)
-
-
-@kernel(error_model="numpy")
-def _adam_loop(w: Numbers, dw: Numbers, mean: Numbers, square: Numbers, given: Numbers) -> None:
-    """The rule in one pass over memory, where NumPy would make fifteen."""
-    constants = given[0], given[1], given[2], given[3], given[4], given[5]
+@_compiled
+def _adam_in_one_pass(w: Array, dw: Array, m: Array, v: Array, t: float, rate: float, alpha: float) -> None:
+    """`adam_step`, a value at a time. On whole arrays it makes sixteen passes over memory."""
     for i in range(len(w)):
-        w[i], mean[i], square[i] = _adam_value(w[i], dw[i], mean[i], square[i], constants, np.sqrt)
+        w[i], m[i], v[i] = _compiled_adam_step(w[i], dw[i] + alpha * w[i], m[i], v[i], t, rate)
 
 
 sgd = Optimizer(_zeros(0), _sgd)

@@ -1,24 +1,25 @@
-"""Preconditioned L-BFGS for convex functions.
+"""L-BFGS for smooth convex functions (Nocedal and Wright, Numerical Optimization, chapters 3 and 7).
 
-The function is evaluated by a generator, which may pause to ask for a pass over the data. That lets many
-minimisations, each written as a plain loop, share their passes.
+Newton's method steps by −H⁻¹g, for the gradient g and the Hessian H. L-BFGS never forms H. It learns enough
+about it from how the gradient changed over its last few steps.
+
+`minimize(f, x0)` is the plain way in. Beneath it the algorithm is a `Search`: a generator that yields each x
+at which it needs the function, and is sent the `Point` there. The caller does the evaluating, so it can run
+many searches side by side and serve them all from one pass over its data.
 """
 
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import Any, TypeAlias, TypeVar
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from array_api_compat import array_namespace, device
 
 from pixelfit.runtime.arrays import Array, to_numpy
 
-T = TypeVar("T")
-Pausing: TypeAlias = Generator[Any, Any, T]  # work that pauses for passes, and ends by returning a T
-
 SUFFICIENT_FALL = 1e-4  # the two Wolfe conditions, at Nocedal and Wright's values
 SUFFICIENT_FLATTENING = 0.9
-MAX_TRIALS = 30  # each at least trims a tenth off the bracket, and most far more
+MAX_TRIALS = 30  # of one line search; each rules out at least a tenth of the lengths that are left
 
 
 @dataclass(frozen=True)
@@ -28,78 +29,69 @@ class Point:
     x: Array
     value: float
     gradient: Array
-    precondition: Callable[[Array], Array]
+    precondition: Callable[[Array], Array] = lambda gradients: gradients
 
 
-def dot(a: Array, b: Array) -> float:
-    """The sum of the products of two arrays of one shape."""
-    return float(a.reshape(-1) @ b.reshape(-1))
+@dataclass(frozen=True)
+class Progress:
+    """How far a search has come."""
+
+    point: Point
+    expected_gain: float  # how much further the value would fall if the estimate of the Hessian were exact
+    values: list[float]  # after each step so far
 
 
-class History:
-    """The latest steps S and changes of gradient Y, in the compact form of Byrd, Nocedal and Schnabel."""
-
-    def __init__(self, like: Array, length: int) -> None:
-        self._xp = xp = array_namespace(like)
-        self._like = like.reshape(-1)
-        self._steps, self._changes = xp.zeros(
-            (2, length, len(self._like)), dtype=like.dtype, device=device(like)
-        )
-        self._inverse = np.zeros((length, length))  # of R, where R[i, j] = S[i]·Y[j] unless j is older than i
-        self._curvatures = np.zeros(length)  # R's diagonal
-        self._count = 0
-
-    def clear(self) -> None:
-        self._count = 0
-
-    def record(self, step: Array, change: Array) -> None:
-        """Remember a step in place of the oldest, unless rounding has hidden its curvature."""
-        curvature = dot(step, change)
-        if not curvature > 0:
-            return
-        slot = self._count % len(self._curvatures)
-        self._count += 1
-        self._steps[slot], self._changes[slot] = step.reshape(-1), change.reshape(-1)
-        inverse = self._inverse[: self._count, : self._count]
-        inverse[slot] = inverse[:, slot] = 0
-        inverse[:, slot] = inverse @ to_numpy(self._steps[: self._count] @ self._changes[slot]) / -curvature
-        inverse[slot, slot], self._curvatures[slot] = 1 / curvature, curvature
-
-    def direction(self, point: Point) -> Array:
-        """The quasi-Newton step from `point`."""
-        if not self._count:
-            return -point.precondition(point.gradient[None])[0]
-        S, Y = self._steps[: self._count], self._changes[: self._count]
-        inverse, newest = self._inverse[: self._count, : self._count], (self._count - 1) % len(S)
-        gradient = point.gradient.reshape(-1)
-        along = inverse @ to_numpy(S @ gradient)
-        pair = self._xp.stack([gradient - self._array(along) @ Y, Y[newest]])
-        rest, change = point.precondition(pair.reshape(2, *point.x.shape)).reshape(2, -1)
-        if (stiffness := dot(Y[newest], change)) > 0:  # unless it has underflowed
-            rest = rest * (float(self._curvatures[newest]) / stiffness)
-        back = (self._curvatures[: self._count] * along - to_numpy(Y @ rest)) @ inverse
-        return -(rest + self._array(back) @ S).reshape(point.x.shape)
-
-    def _array(self, values: Array) -> Array:
-        return self._xp.asarray(values, dtype=self._like.dtype, device=device(self._like))
+T = TypeVar("T")
+Search: TypeAlias = Generator[Array, Point, T]  # yields an x, is sent the Point there, and returns a T
 
 
-def descend(
-    evaluate: Callable[[Array], Pausing[Point]], start: Point, direction: Array, history: History
-) -> Pausing[Point | None]:
-    """One step along `direction`, recorded in `history`. None if rounding leaves no way down."""
+def minimize(
+    f: Callable[[Array], tuple[float, Array]], x0: Array, tolerance: float = 1e-12, max_steps: int = 1000
+) -> Progress:
+    """Minimise `f`, which returns its value and gradient, until under `tolerance` is left to gain."""
+    search = lbfgs(Point(x0, *f(x0)), History(x0), lambda now: now.expected_gain <= tolerance, max_steps)
+    try:
+        x = next(search)
+        while True:
+            x = search.send(Point(x, *f(x)))
+    except StopIteration as end:
+        progress: Progress = end.value
+        return progress
+
+
+def lbfgs(
+    point: Point, history: "History", is_done: Callable[[Progress], bool], max_steps: int
+) -> Search[Progress]:
+    """Step downhill from `point` until `is_done`, or `max_steps`, or rounding leaves no way down."""
+    values: list[float] = []
+    while True:
+        direction = history.direction(point)
+        progress = Progress(point, abs(dot(point.gradient, direction)) / 2, values)
+        if len(values) >= max_steps or is_done(progress):
+            return progress
+        lower = yield from line_search(point, direction)
+        if lower is None:
+            return progress
+        history.record(lower.x - point.x, lower.gradient - point.gradient)
+        point = lower
+        values.append(point.value)
+
+
+def line_search(start: Point, direction: Array) -> Search[Point | None]:
+    """A point along `direction` where the value has fallen and the slope has flattened, if one is found."""
     first_slope = dot(start.gradient, direction)
     if not first_slope < 0:
         return None
     noise = 8 * float(array_namespace(direction).finfo(direction.dtype).eps) * abs(start.value)
+    # The lowest point of the line lies between a length that is too short and one that is too long.
     short, short_slope, long, long_slope, length = 0.0, first_slope, np.inf, np.inf, 1.0
     for _ in range(MAX_TRIALS):
-        point = yield from evaluate(start.x + length * direction)
+        point = yield start.x + length * direction
         slope, rise = dot(point.gradient, direction), point.value - start.value
-        # Near the end values drown in rounding long before slopes do.
+        # Near the minimum, rounding hides a change in the value long before one in the slope. There, a step
+        # counts as a fall if its slope shows that it did not overshoot by much.
         fell = rise <= SUFFICIENT_FALL * length * first_slope or (rise <= noise and slope < -first_slope / 2)
         if fell and slope >= SUFFICIENT_FLATTENING * first_slope:
-            history.record(point.x - start.x, point.gradient - start.gradient)
             return point
         if slope < 0:
             short, short_slope = length, slope
@@ -108,6 +100,64 @@ def descend(
         if long == np.inf:
             length *= 4
         else:
-            zero = short_slope / (short_slope - long_slope)  # of the slope, were it linear between the two
-            length = short + (long - short) * (min(zero, 0.5) if zero > 0.1 else 0.1)
+            share = short_slope / (short_slope - long_slope)  # where a slope that rose evenly would reach 0
+            length = short + (long - short) * (min(share, 0.5) if share > 0.1 else 0.1)
     return None
+
+
+class History:
+    """The latest steps S, the changes of gradient Y that they caused, and the direction that these suggest.
+
+    The textbook finds the direction by two loops over the steps. Each loop solves a triangular system in R,
+    where R[i, j] = S[i]·Y[j] if step i is no newer than step j, and 0 otherwise. With R⁻¹ kept up to date,
+    each loop becomes one matrix product (Byrd, Nocedal and Schnabel, 1994).
+    """
+
+    def __init__(self, like: Array, length: int = 10) -> None:
+        self._xp = array_namespace(like)
+        self._kind = {"dtype": like.dtype, "device": device(like)}
+        self._S, self._Y = self._xp.zeros((2, length, len(like.reshape(-1))), **self._kind)
+        self._R_inverse = np.zeros((length, length))
+        self._curvatures = np.zeros(length)  # S[i]·Y[i], the diagonal of R
+        self._count = 0
+
+    def clear(self) -> None:
+        """Forget every step."""
+        self._count = 0
+
+    def record(self, step: Array, change: Array) -> None:
+        """Remember a step in place of the oldest, unless rounding has hidden its curvature."""
+        curvature = dot(step, change)
+        if not curvature > 0:
+            return
+        slot = self._count % len(self._S)
+        self._count += 1
+        self._S[slot], self._Y[slot] = step.reshape(-1), change.reshape(-1)
+        S, R_inverse = self._S[: self._count], self._R_inverse[: self._count, : self._count]
+        R_inverse[slot] = R_inverse[:, slot] = 0  # drop the oldest step, then add the new one's column
+        R_inverse[:, slot] = R_inverse @ to_numpy(S @ self._Y[slot]) / -curvature
+        R_inverse[slot, slot], self._curvatures[slot] = 1 / curvature, curvature
+
+    def direction(self, point: Point) -> Array:
+        """−H⁻¹g at `point`, by the estimate of H."""
+        if not self._count:
+            return -point.precondition(point.gradient[None])[0]
+        S, Y, curvatures = self._S[: self._count], self._Y[: self._count], self._curvatures[: self._count]
+        R_inverse, newest = self._R_inverse[: self._count, : self._count], (self._count - 1) % len(S)
+        g = point.gradient.reshape(-1)
+
+        # The first loop: take from g the part that the remembered changes account for.
+        a = R_inverse @ to_numpy(S @ g)
+        q = g - self._xp.asarray(a, **self._kind) @ Y
+        # What is left goes through the preconditioner, scaled to match the newest step's curvature.
+        r, y = point.precondition(self._xp.stack([q, Y[newest]]).reshape(2, *point.x.shape)).reshape(2, -1)
+        if (size := dot(Y[newest], y)) > 0:  # unless it has underflowed
+            r = r * (float(curvatures[newest]) / size)
+        # The second loop: add the remembered steps that undo the part taken out.
+        b = (curvatures * a - to_numpy(Y @ r)) @ R_inverse
+        return -(r + self._xp.asarray(b, **self._kind) @ S).reshape(point.x.shape)
+
+
+def dot(a: Array, b: Array) -> float:
+    """The sum of the products of two arrays of one shape."""
+    return float(a.reshape(-1) @ b.reshape(-1))

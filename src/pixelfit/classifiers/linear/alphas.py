@@ -11,14 +11,14 @@ from pixelfit.linalg.rows import moments
 from pixelfit.neighbors.subset import Subset
 from pixelfit.runtime.arrays import Indices, Numbers
 
-# Weak penalties take the most passes, and mostly help few rows of good features. Up to this many rows ×
-# columns × classes, trying two more costs about a second.
+# The weakest penalties take the most passes, and mostly help when there are few rows of good features. So two
+# more of them are tried only up to this many rows × columns × classes, where they cost about a second.
 SMALL_TASK = 1 << 25
 SAMPLE_ROWS = 512
 
 
 def scale_alpha(variances: Numbers, count: float) -> float:
-    """The total variance over 10·N: as a prior, it expects scores to have a variance of 10."""
+    """The total variance over 10·N. Read as a Gaussian prior, that penalty gives scores a variance of 10."""
     return (float(variances.sum()) or 1.0) / (10 * count)
 
 

@@ -9,38 +9,37 @@ from typing import NamedTuple
 import numpy as np
 
 from pixelfit.classifiers.linear.alphas import scale_alpha, scale_alpha_of
-from pixelfit.classifiers.linear.passes import cut_tiles, run_together
+from pixelfit.classifiers.linear.passes import NeedsPasses, cut_tiles, run_together
 from pixelfit.classifiers.linear.preconditioner import build_preconditioner
 from pixelfit.classifiers.linear.problem import Problem, history_length
 from pixelfit.classifiers.linear.settings import LinearFit, LinearSettings
 from pixelfit.classifiers.linear.sgd import fit_sgd
-from pixelfit.classifiers.linear.softmax import solve_softmax
-from pixelfit.classifiers.linear.svm import solve_svm
+from pixelfit.classifiers.linear.softmax import SoftmaxSolver
+from pixelfit.classifiers.linear.svm import SVMSolver
 from pixelfit.classifiers.task import GridScores, Split, Task, row_weights, warn_of_divergence
 from pixelfit.linalg.rows import blocks, moments
-from pixelfit.optim.lbfgs import Pausing
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.jobs import run_jobs
 from pixelfit.runtime.threads import serial_blas
 
-SOLVERS = {"softmax": solve_softmax, "svm": solve_svm}
+SOLVERS: dict[str, type[SoftmaxSolver | SVMSolver]] = {"softmax": SoftmaxSolver, "svm": SVMSolver}
 BATCH_VALUES = 1 << 26  # the numbers that the solvers of one batch may hold: 256 MB of float32
-BATCH_COLUMNS = 512  # wider products are no faster
+BATCH_COLUMNS = 512  # the most classes × models in one pass, since wider products are no faster
 SETUP_PASSES = 10  # the preconditioner may cost as much as this many passes
 IDLE_COLUMNS = 20  # reading a tile costs as much as multiplying it by this many columns
-SMALL_VALUES = 1 << 16  # up to this size float64 takes no longer
+SMALL_VALUES = 1 << 16  # for X of up to this many values, float64 is as quick as float32
 
 
-class Fold(NamedTuple):
-    """A candidate's place in the grid, and a split's."""
+class GridCell(NamedTuple):
+    """One fit of a search: the index of its candidate, and that of its split."""
 
     candidate: int
     split: int
 
 
 @dataclass(frozen=True)
-class Path:
+class AlphaSweep:
     """The candidates of one split that differ only in alpha, solved in turn from the largest."""
 
     split: int
@@ -73,7 +72,8 @@ def score_grid(task: Task, splits: Sequence[Split], grid: Sequence[LinearSetting
     for (candidate, split), fitted in fit_grid(task, [split.train for split in splits], grid):
         if fault := _divergence(fitted, grid[candidate]):
             warn_of_divergence(candidate, fault)
-        test = splits[split].test  # a fold waits as its model or as its scores, whichever is smaller
+        test = splits[split].test
+        # Until the other folds are done, keep this one's model or its scores, whichever is smaller.
         waiting[candidate][split] = (
             fitted if len(test) > task.X.shape[1] else fitted.scores(task.X, rows=test)
         )
@@ -98,79 +98,95 @@ def _divergence(fitted: LinearFit, settings: LinearSettings) -> str | None:
 
 def fit_grid(
     task: Task, trains: Sequence[Indices], grid: Sequence[LinearSettings]
-) -> Iterator[tuple[Fold, LinearFit]]:
+) -> Iterator[tuple[GridCell, LinearFit]]:
     """Every candidate fitted on every set of training rows, in no set order."""
     scale = cache(lambda split: scale_alpha_of(task, trains[split]))
-    paths: dict[tuple[int, LinearSettings], Path] = {}
+    sweeps: dict[tuple[int, LinearSettings], AlphaSweep] = {}
     for candidate, settings in enumerate(grid):
         shared = replace(settings, alpha="scale")
         for split, train in enumerate(trains):
-            path = paths.setdefault((split, shared), Path(split, train, shared, defaultdict(list)))
+            sweep = sweeps.setdefault((split, shared), AlphaSweep(split, train, shared, defaultdict(list)))
             alpha = scale(split) if settings.alpha == "scale" else float(settings.alpha)
-            path.candidates[alpha].append(candidate)
-    for path, alpha, fitted in _fit_paths(task, list(paths.values())):
-        for candidate in path.candidates[alpha]:
-            yield Fold(candidate, path.split), fitted
+            sweep.candidates[alpha].append(candidate)
+    for sweep, alpha, fitted in _fit_sweeps(task, list(sweeps.values())):
+        for candidate in sweep.candidates[alpha]:
+            yield GridCell(candidate, sweep.split), fitted
 
 
-def _fit_paths(task: Task, paths: list[Path]) -> Iterator[tuple[Path, float, LinearFit]]:
+def _fit_sweeps(task: Task, sweeps: list[AlphaSweep]) -> Iterator[tuple[AlphaSweep, float, LinearFit]]:
     convex, used = [], np.zeros(len(task.X), bool)
-    for path in paths:
-        rows, weights = path.weighted_rows(task)
-        if path.settings.solver == "sgd":
-            for alpha in path.candidates:
-                yield path, alpha, fit_sgd(task, rows, weights, alpha, path.settings)
+    for sweep in sweeps:
+        rows, weights = sweep.weighted_rows(task)
+        if sweep.settings.solver == "sgd":
+            for alpha in sweep.candidates:
+                yield sweep, alpha, fit_sgd(task, rows, weights, alpha, sweep.settings)
         else:
-            convex.append(path)
+            convex.append(sweep)
             used[rows] = True
-    if used.sum() * len(convex) > 3 * sum(len(path.train) for path in convex):
-        for path in convex:  # they have too few rows in common to share passes
-            yield from _fit_paths(task, [path])
+    if used.sum() * len(convex) > 3 * sum(len(sweep.train) for sweep in convex):
+        for sweep in convex:  # they have too few rows in common to share passes
+            yield from _fit_sweeps(task, [sweep])
     elif convex:
         yield from _fit_together(task, np.flatnonzero(used), convex)
 
 
-def _fit_together(task: Task, rows: Indices, paths: list[Path]) -> Iterator[tuple[Path, float, LinearFit]]:
+def _fit_together(
+    task: Task, rows: Indices, sweeps: list[AlphaSweep]
+) -> Iterator[tuple[AlphaSweep, float, LinearFit]]:
+    """Solve `sweeps`, which all learn from some of `rows`, in shared passes."""
     count, width, classes = len(rows), task.X.shape[1], task.n_classes
-    alphas = [alpha for path in paths for alpha in path.candidates]
-    passes = SETUP_PASSES * np.sqrt(len(alphas) / len(paths))
-    flops = passes * 4 * count * width * (classes * len(paths) + IDLE_COLUMNS)
+    alphas = [alpha for sweep in sweeps for alpha in sweep.candidates]
+    passes = SETUP_PASSES * np.sqrt(len(alphas) / len(sweeps))  # more alphas repay a better preconditioner
+    flops = passes * 4 * count * width * (classes * len(sweeps) + IDLE_COLUMNS)
     with serial_blas():
         mean, variances = moments(task.X, rows)
         preconditioner, faint = build_preconditioner(task.X, rows, mean, variances, min(alphas), flops)
-    easy = scale_alpha(variances, count)
-    hinged = [alpha for path in paths if path.settings.loss == "svm" for alpha in path.candidates]
-    precise = (
-        faint
-        or count * width <= SMALL_VALUES
-        or not 1e-12 < min(variances.sum(), *alphas) <= max(variances.sum(), *alphas) < 1e12
-        or min(path.settings.tolerance for path in paths) < 1e-5
-        or min(hinged, default=easy) < easy / 1000
-    )
-    tiles = cut_tiles(task, rows, mean, variances, np.float64 if precise else np.float32)
+    dtype = np.float64 if faint or _needs_float64(sweeps, variances, count) else np.float32
+    tiles = cut_tiles(task, rows, mean, variances, dtype)
     preconditioner = preconditioner.converted(tiles.array)
+    easy = scale_alpha(variances, count)
 
-    def solve(path: Path) -> Pausing[None]:
-        own_rows, weights = path.weighted_rows(task)
+    def solve(sweep: AlphaSweep) -> NeedsPasses[None]:
+        own_rows, weights = sweep.weighted_rows(task)
         priors = np.bincount(task.y[own_rows], weights, classes)
         by_row = tiles.array(np.bincount(own_rows, weights, len(task.X))[rows])
         present = np.flatnonzero(priors)
         problem = Problem(
-            tiles, preconditioner, path.settings, by_row, priors[present], present, float(weights.min()), easy
+            tiles,
+            preconditioner,
+            sweep.settings,
+            by_row,
+            priors[present],
+            present,
+            float(weights.min()),
+            easy,
         )
-        descending = sorted(path.candidates, reverse=True)
-        if len(present) == 1:
-            for alpha in descending:
-                yield path, alpha, problem.fitted(problem.start(np.zeros(1))[0], [0.0], 0.0)
-            return
-        solver = SOLVERS[path.settings.loss](problem, descending)
-        for alpha in descending:
-            item = next(solver)
-            while not isinstance(item, LinearFit):
-                item = solver.send((yield item))
-            yield path, alpha, item
+        solver = SOLVERS[sweep.settings.loss](problem)
+        for alpha in sorted(sweep.candidates, reverse=True):
+            if len(present) == 1:  # there is nothing to tell apart
+                fitted = problem.fitted(problem.constant_model(np.zeros(1)), [0.0], 0.0)
+            else:
+                fitted = yield from solver.solve(alpha)
+            finished.append((sweep, alpha, fitted))
 
+    finished: list[tuple[AlphaSweep, float, LinearFit]] = []
     parameters = classes * (width + 1)
-    each = parameters * (2 * history_length(parameters) + 20) + count * (classes if hinged else 1)
-    for batch in blocks(len(paths), 1, min(BATCH_VALUES // each, BATCH_COLUMNS // classes)):
-        yield from run_together(tiles, [solve(path) for path in paths[batch]])
+    # A solver holds its history, some twenty more models, and for each row a weight or the SVM's multipliers.
+    per_row = classes if any(sweep.settings.loss == "svm" for sweep in sweeps) else 1
+    each = parameters * (2 * history_length(parameters) + 20) + count * per_row
+    for batch in blocks(len(sweeps), 1, min(BATCH_VALUES // each, BATCH_COLUMNS // classes)):
+        for _ in run_together(tiles, [solve(sweep) for sweep in sweeps[batch]]):
+            yield from finished
+            finished.clear()
+
+
+def _needs_float64(sweeps: list[AlphaSweep], variances: Numbers, count: int) -> bool:
+    """Whether float32 would lose the answer, or would save no time."""
+    alphas = [alpha for sweep in sweeps for alpha in sweep.candidates]
+    svm_alphas = [alpha for sweep in sweeps if sweep.settings.loss == "svm" for alpha in sweep.candidates]
+    return (
+        count * len(variances) <= SMALL_VALUES
+        or not all(1e-12 < size < 1e12 for size in (variances.sum(), *alphas))  # squares would not fit
+        or any(sweep.settings.tolerance < 1e-5 for sweep in sweeps)
+        or any(alpha < scale_alpha(variances, count) / 1000 for alpha in svm_alphas)
+    )

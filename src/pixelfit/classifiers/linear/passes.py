@@ -1,9 +1,13 @@
-"""Passes over the rows, shared: the models of many solvers are columns of one matrix product."""
+"""Passes over the rows, shared among many solvers.
 
-from collections.abc import Callable, Iterator, Sequence
+A solver is a generator. Whenever it needs a loss and gradient, it yields a `Query` and waits. Once every
+solver is waiting, their models are stacked, and two matrix products for each tile of rows answer them all.
+"""
+
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from array_api_compat import array_namespace, device
@@ -11,27 +15,32 @@ from array_api_compat import array_namespace, device
 from pixelfit.classifiers.task import Task
 from pixelfit.linalg.products import thin_product
 from pixelfit.linalg.rows import BLOCK_VALUES, blocks, is_mapped, take
-from pixelfit.optim.lbfgs import Pausing
+from pixelfit.optim.lbfgs import Point, Search
 from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device
 from pixelfit.runtime.threads import serial_blas, stop_if_cancelled, stream_threads
 
-TILE_VALUES = 4 * BLOCK_VALUES  # of X: a tile is still in the last cache when its second product starts
-TILE_SCORES = 1 << 16  # of one model: the loss's temporaries stay in a core's own cache
-MIN_TILE_ROWS = 256  # with fewer, adding up the tiles' gradients rivals computing them
+TILE_VALUES = 4 * BLOCK_VALUES  # values of X in a tile: it is still in cache when its second product starts
+TILE_SCORES = 1 << 16  # one model's scores in a tile: the loss's temporary arrays stay in a core's own cache
+MIN_TILE_ROWS = 256  # with fewer, adding up the tiles' gradients takes as long as computing them
 KEPT_BYTES = 1 << 28  # converted rows are kept between passes up to this size
 KEPT_DEVICE_BYTES = 1 << 31
-FAR_OFFSET = 8  # deviations from 0 at which a column's mean starts to cost the products a digit
+FAR_OFFSET = 8  # a column whose mean is this many deviations from 0 loses a digit, unless it is centred
 NOT_DENORMAL = 1e-30  # added to gradients, since a product with denormal numbers can be 100 times slower
-
-# (tile's rows, (n, C) scores, (n, all classes) targets) -> weighted (n, C) gradient, and whatever to add up
-Terms = Callable[[slice, Array, Array], tuple[Array, list[Array]]]
 
 
 class Query(NamedTuple):
-    """Asks for a pass with the model `x`. The reply is [gradient in the shape of `x`, *sums of `terms`]."""
+    """Asks for a pass with the model `x`.
+
+    `on_tile(rows, scores, targets)` is called for each tile. It returns the weighted gradient in the scores,
+    and a list of anything else to be summed over the tiles. The reply is [the gradient in `x`, *those sums].
+    """
 
     x: Array  # (C, D + 1): each class's weights, then its score at the mean row
-    terms: Terms
+    on_tile: Callable[[slice, Array, Array], tuple[Array, list[Array]]]
+
+
+T = TypeVar("T")
+NeedsPasses: TypeAlias = Generator[Query, list[Array], T]  # yields queries, is sent replies, and returns a T
 
 
 @dataclass(frozen=True)
@@ -88,28 +97,32 @@ def cut_tiles(
     )
 
 
-def run_together(tiles: Tiles, solvers: Sequence[Pausing[None]]) -> Iterator[Any]:
-    """Run `solvers` to their ends, answering their queries in shared passes. Yields their results."""
+def in_passes(search: Search[T], evaluate: Callable[[Array], NeedsPasses[Point]]) -> NeedsPasses[T]:
+    """Run an L-BFGS `search` on a function that takes a pass to `evaluate`."""
+    try:
+        x = next(search)
+        while True:
+            point = yield from evaluate(x)
+            x = search.send(point)
+    except StopIteration as end:
+        result: T = end.value
+        return result
 
-    def resume(solver: Pausing[None], reply: list[Array] | None) -> Query | None:
-        try:
-            item = solver.send(reply)
-            while not isinstance(item, Query):
-                results.append(item)
-                item = next(solver)
-        except StopIteration:
-            return None
-        return item
 
-    replies: Sequence[list[Array] | None] = [None] * len(solvers)
-    while solvers:
-        results: list[Any] = []
+def run_together(tiles: Tiles, solvers: Sequence[NeedsPasses[None]]) -> Iterator[None]:
+    """Run `solvers` to their ends. After each shared pass, the caller gets a turn to collect results."""
+    with serial_blas():
+        waiting = {solver: query for solver in solvers if (query := next(solver, None))}
+    yield
+    while waiting:
         with serial_blas():
             stop_if_cancelled()
-            asked = list(map(resume, solvers, replies))
-            solvers = [solver for solver, query in zip(solvers, asked, strict=True) if query]
-            replies = answer(tiles, [query for query in asked if query]) if solvers else []
-        yield from results
+            for solver, reply in zip(list(waiting), answer(tiles, list(waiting.values())), strict=True):
+                try:
+                    waiting[solver] = solver.send(reply)
+                except StopIteration:
+                    del waiting[solver]
+        yield
 
 
 def answer(tiles: Tiles, queries: Sequence[Query]) -> list[list[Array]]:
@@ -131,7 +144,7 @@ def answer(tiles: Tiles, queries: Sequence[Query]) -> list[list[Array]]:
         targets = xp.astype(classes[:, None] == tiles.labels[part], W.dtype).T
         totals: list[Array] = []
         for query, span in zip(queries, spans, strict=True):
-            gradient, others = query.terms(part, scores[span].T, targets)
+            gradient, others = query.on_tile(part, scores[span].T, targets)
             scores[span] = gradient.T
             totals.append(others)
         scores += NOT_DENORMAL

@@ -1,6 +1,11 @@
 """A rough inverse of the Hessian: for each class, (curvature · covariance + alpha · I)⁻¹.
 
-It changes how soon a solver arrives and not where, so all folds and alphas share one.
+That is the true Hessian where the loss curves alike at every row. It decides how many steps a solver needs,
+and has no say in the optimum. So all folds and alphas can share one, made from all their rows.
+
+Along axes in which both the covariance and the penalty are diagonal, the inverse is a division. For narrow
+rows we find all D such axes. For wide rows we find the K along which the rows vary most, and in the other
+directions treat the columns as uncorrelated.
 """
 
 from collections.abc import Callable
@@ -13,7 +18,8 @@ from pixelfit.linalg.spectrum import ROWS_PER_AXIS, covariance, principal_axes
 from pixelfit.runtime.arrays import Array, Indices, Numbers
 
 ORDINARY_SPREAD = 100  # columns whose variance is within this factor of the median are not rescaled
-ALWAYS_COMPLETE, NEVER_COMPLETE = 128, 1024  # columns; decomposing 128 takes 1 ms, and 1,024 about 150 ms
+# All D axes are always found up to the first number of columns (1 ms), and never beyond the second (150 ms).
+ALWAYS_COMPLETE, NEVER_COMPLETE = 128, 1024
 MAX_AXES = 512
 EIGH_FLOPS = 40  # times D³: what NumPy's eigh costs, in the flops of a float32 product
 FLOAT32_FLOOR, FLOAT64_FLOOR = 1e-7, 1e-13  # variances below this share of the largest are lost in rounding
@@ -21,12 +27,12 @@ FLOAT32_FLOOR, FLOAT64_FLOOR = 1e-7, 1e-13  # variances below this share of the 
 
 @dataclass(frozen=True)
 class Preconditioner:
-    """K directions in which the covariance is I and the penalty diagonal. All others are taken by column."""
+    """K axes along which the covariance is I and the penalty is diagonal, and what is known of the rest."""
 
     axes: Array  # (D, K)
     penalties: Array  # (K,), each axis's squared length
-    back: Array  # (K, D), `axes` or `basis` transposed: in its own memory, it multiplies three times as fast
-    scale: Array = None  # (D,); this and the rest are None where K = D
+    back: Array  # (K, D), a transposed copy of `axes` or `basis`, which multiplies thrice as fast as a view
+    scale: Array = None  # (D,), what each column is divided by. This field and those below are None if K = D
     basis: Array = None  # (D, K), orthonormal, of the same span as `axes` once columns are scaled
     mix: Array = None  # (K, K), from `basis` to `axes`
     leftover: Array = None  # (D,), each scaled column's variance outside `basis`
@@ -44,6 +50,7 @@ class Preconditioner:
         stiffness = curvatures[:, None] + alpha * self.penalties
         if self.basis is None:
             return times(times(gradients, self.axes) / stiffness, self.back)
+        # Split each gradient into its part along the axes and the rest, and divide each by its own curvature.
         scaled = gradients / self.scale
         along = times(scaled, self.basis)
         rest = scaled - times(along, self.back)
@@ -55,33 +62,45 @@ class Preconditioner:
 def build_preconditioner(
     X: Numbers, rows: Indices, mean: Numbers, variances: Numbers, alpha: float, flops: float
 ) -> tuple[Preconditioner, bool]:
-    """The best that about `flops` can buy for penalties down to `alpha`, and whether it needs float64."""
-    count, width = len(rows), len(mean)
-    ridge = alpha / 100  # too small to matter beside the penalty, but no direction is left without variance
+    """The best one that about `flops` can buy, for penalties down to `alpha`.
+
+    Also returns whether some direction that matters varies too faintly to be seen in float32.
+    """
+    width = len(mean)
+    ridge = alpha / 100  # added to each variance so that none is 0; too small to matter beside the penalty
+    # A column of outlandish variance is rescaled, or rounding would hide all the others beside it.
     padded = variances + ridge
     typical = np.median(padded[variances > 0]) if variances.any() else ridge
     ordinary = padded.clip(typical / ORDINARY_SPREAD, typical * ORDINARY_SPREAD)
     scale = np.sqrt(np.where(variances > 0, padded / ordinary, 1))
-    affordable = width <= NEVER_COMPLETE and (2 * count + EIGH_FLOPS * width) * width**2 <= 2 * flops
-    complete = width <= ALWAYS_COMPLETE or affordable
-    if complete:
-        spread, basis = np.linalg.eigh(covariance(X, rows, mean) / np.outer(scale, scale))
-    else:
-        size = np.sqrt(flops / (8 * ROWS_PER_AXIS * width)) if count > 2048 else flops / (16 * count * width)
-        spectrum = principal_axes(X, max(1, int(min(size, MAX_AXES, width / 2, count / 4))), rows, scale)
-        spread, basis = spectrum.variances, spectrum.axes
-    lengths = (basis**2).T @ scale**-2
+    spread, basis, total = _principal_directions(X, rows, mean, scale, flops)
+
+    lengths = (basis**2).T @ scale**-2  # each direction's squared length in the units of X
     top = spread.max() or 1.0
     real = spread > 10 * FLOAT64_FLOOR * top
     faint = bool((real & (spread + ridge * lengths < FLOAT32_FLOOR * top)).any())
     padded_spread = np.maximum(spread + ridge * lengths, top * (FLOAT64_FLOOR if faint else FLOAT32_FLOOR))
     mix, penalties = np.diag(padded_spread**-0.5), lengths / padded_spread
     axes = basis / np.sqrt(padded_spread) / scale[:, None]
-    if (scale != 1).any():  # then the penalty is not diagonal in the covariance's own axes
+    if (scale != 1).any():  # then the axes must be turned once more, to make the penalty diagonal too
         penalties, rotation = np.linalg.eigh(axes.T @ axes)
         axes, mix, penalties = axes @ rotation, mix @ rotation, np.maximum(penalties, 0)
-    if complete:
+    if len(spread) == width:
         return Preconditioner(np.ascontiguousarray(axes), penalties, axes.T.copy()), faint
-    outside = max(1 - spread.sum() / (spectrum.total or 1.0), 100 * FLOAT32_FLOOR)
+    outside = max(1 - spread.sum() / (total or 1.0), 100 * FLOAT32_FLOOR)  # the variance that the axes miss
     share = outside * width / (width - len(spread))
     return Preconditioner(None, penalties, basis.T.copy(), scale, basis, mix, share * ordinary), faint
+
+
+def _principal_directions(
+    X: Numbers, rows: Indices, mean: Numbers, scale: Numbers, flops: float
+) -> tuple[Numbers, Numbers, float]:
+    """Of `X[rows] / scale`: the (K,) variances along (D, K) directions, and the variance in all D."""
+    count, width = len(rows), len(mean)
+    affordable = width <= NEVER_COMPLETE and (2 * count + EIGH_FLOPS * width) * width**2 <= 2 * flops
+    if width <= ALWAYS_COMPLETE or affordable:
+        spread, basis = np.linalg.eigh(covariance(X, rows, mean) / np.outer(scale, scale))
+        return spread, basis, float(spread.sum())
+    size = np.sqrt(flops / (8 * ROWS_PER_AXIS * width)) if count > 2048 else flops / (16 * count * width)
+    spectrum = principal_axes(X, max(1, int(min(size, MAX_AXES, width / 2, count / 4))), rows, scale)
+    return spectrum.variances, spectrum.axes, spectrum.total

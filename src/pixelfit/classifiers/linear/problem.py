@@ -13,18 +13,22 @@ from pixelfit.classifiers.linear.settings import LinearFit, LinearSettings
 from pixelfit.optim.lbfgs import History, Point, dot
 from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device, to_numpy
 
-HISTORY_VALUES = 1 << 22  # steps are remembered up to this many numbers, within the next line's limits
-MIN_HISTORY, MAX_HISTORY = 4, 30
-LEAST_GAIN = 0.02  # of the objective; a tolerance of a smaller gain would be lost in float32's rounding
+# L-BFGS remembers as many steps as fit in HISTORY_VALUES numbers, within these limits.
+HISTORY_VALUES, MIN_HISTORY, MAX_HISTORY = 1 << 22, 4, 30
+LEAST_GAIN = 0.02  # of the objective; a small share of any less would be lost in float32's rounding
 
 
 def history_length(parameters: int) -> int:
+    """How many steps L-BFGS remembers, for a model of this many parameters."""
     return int(np.clip(HISTORY_VALUES // parameters, MIN_HISTORY, MAX_HISTORY))
 
 
 @dataclass(frozen=True)
 class Problem:
-    """A model has a row for each class in `classes`: those that the fold can learn."""
+    """A model `x` is (C, D + 1): a row for each of `classes`, which are those that the fold can learn.
+
+    A row holds the class's weights, then its bias. That bias is the score of the mean row of X, not of 0.
+    """
 
     tiles: Tiles
     preconditioner: Preconditioner
@@ -32,22 +36,26 @@ class Problem:
     weights: Array  # one for each row of `tiles`, 0 outside the fold; they sum to 1
     priors: Numbers  # (C,), each class's share of the weights
     classes: Indices  # (C,)
-    lightest: float  # the least weight of a row in the fold
+    least_weight: float  # of a row in the fold
     scale_alpha: float  # about what alpha="scale" would be
 
     @cached_property
     def xp(self) -> Any:
         return array_namespace(self.weights)
 
-    def own(self, targets: Array) -> Array:
+    def learnt_columns(self, targets: Array) -> Array:
         """The (n, C) columns of `targets` that the model has scores for."""
         if len(self.classes) == targets.shape[1]:
             return targets
         return targets.T[to_device(self.classes, self.tiles.task.compute.device)].T
 
+    def constant_model(self, biases: Numbers) -> Array:
+        """The model that gives every row the scores `biases`."""
+        return self.tiles.array(np.c_[np.zeros((len(biases), len(self.tiles.mean))), biases])
+
     def start(self, biases: Numbers) -> tuple[Array, History]:
-        """The model that gives every row the scores `biases`, and an empty history."""
-        x = self.tiles.array(np.c_[np.zeros((len(biases), len(self.tiles.mean))), biases])
+        """A constant model, and an empty history for L-BFGS."""
+        x = self.constant_model(biases)
         return x, History(x, history_length(x.shape[0] * x.shape[1]))
 
     def point(self, x: Array, alpha: float, loss: Array, gradient: Array, curvatures: Array) -> Point:
@@ -68,17 +76,18 @@ class Problem:
     def _precondition(self, curvatures: Array, alpha: float, gradients: Array) -> Array:
         steps = gradients / curvatures[:, None]
         steps[..., :-1] = self.preconditioner.solve(gradients[..., :-1], curvatures, alpha)
-        # Adding one row to every class's changes no loss, so the optimum's rows sum to 0.
+        # Adding the same weights to every class changes no loss, so no step needs to move their sum from 0.
         steps -= self.xp.sum(steps, axis=1, keepdims=True) / len(curvatures)
         return steps
 
 
-def allowance(tolerance: float, value: float, blind: float) -> float:
-    """How far an objective of `value` may be from its least, where a model with no weights has `blind`.
+def allowed_gap(tolerance: float, value: float, baseline: float) -> float:
+    """How far above its minimum an objective of `value` may be left. With no weights it would be `baseline`.
 
-    A strong penalty leaves the weights little to gain, and only a share of that gain pins them down.
+    Under a strong penalty the weights gain little on the baseline, so even poor ones come close to the
+    minimum. The tolerance is then a share of that gain, and not of the whole value.
     """
-    return tolerance * min(value, max(blind - value, LEAST_GAIN * value))
+    return tolerance * min(value, max(baseline - value, LEAST_GAIN * value))
 
 
 def penalty(x: Array, alpha: float) -> float:

@@ -1,95 +1,111 @@
-"""Softmax to its optimum, for one alpha after another."""
+"""Softmax regression to its optimum by L-BFGS, for one alpha after another."""
 
 import math
-from collections.abc import Sequence
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
+from array_api_compat import array_namespace
 
-from pixelfit.classifiers.linear.passes import Query
-from pixelfit.classifiers.linear.problem import Problem, allowance, penalty
-from pixelfit.nn.losses import cross_entropy
-from pixelfit.optim.lbfgs import History, Pausing, Point, descend, dot
+from pixelfit.classifiers.linear.passes import NeedsPasses, Query, in_passes
+from pixelfit.classifiers.linear.problem import Problem, allowed_gap, penalty
+from pixelfit.classifiers.linear.settings import LinearFit
+from pixelfit.optim.lbfgs import Point, Progress, lbfgs
 from pixelfit.runtime.arrays import Array
 
-MAX_LEAP = 10  # a longer leap between weak penalties costs more passes than a rough stop on the way
+# Among weak penalties, dividing alpha by more than this at once costs more passes than solving roughly for
+# some alphas in between.
+MAX_LEAP = 10
 ROUGH_TOLERANCE = 0.1
-# What L-BFGS expects to gain is multiplied by a factor in this range before it is believed. On tables, pixels
-# and embeddings, with alphas over eight decades, the true gain was at most about 50 times the expected.
-MIN_DOUBT, MAX_DOUBT = 60, 100_000
+# L-BFGS expects too little further gain, so its figure is multiplied by a factor in this range. On tables,
+# pixels and embeddings, with alphas over eight decades, the true gain was at most 50 times the expected.
+MIN_SAFETY, MAX_SAFETY = 60, 100_000
 
 
-def solve_softmax(problem: Problem, alphas: Sequence[float]) -> Pausing[None]:
-    """Yields queries, and the fit for each of `alphas`, which descend."""
-    x, history = problem.start(np.log(problem.priors))
-    path: list[tuple[float, Array]] = []
-    curve: list[float] = []
-    for alpha, wanted in _stops(alphas, problem.scale_alpha):
-        if len(path) == 2:  # the optimum moves smoothly with log alpha, and on separable data in a line
-            (far_alpha, far), (near_alpha, near) = path
-            leap, last_leap = math.log(near_alpha / alpha), math.log(far_alpha / near_alpha)
-            x = near + (near - far) * (leap / last_leap if leap < 2 * last_leap else 0.0)
-        tolerance = problem.settings.tolerance if wanted else ROUGH_TOLERANCE
-        x, gap = yield from _minimise(problem, x, alpha, tolerance, history, curve)
-        path = [*path[-1:], (alpha, x)]
-        if wanted:
-            yield problem.fitted(x, curve, gap)
-            curve = []
+class SoftmaxSolver:
+    """Solves one problem for falling alphas, and starts each from the optima before it."""
 
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.x, self.history = problem.start(np.log(problem.priors))
+        self.optima: list[tuple[float, Array]] = []  # the last two alphas, each with its optimum
 
-def _stops(alphas: Sequence[float], easy: float) -> list[tuple[float, bool]]:
-    """Each of `alphas`, marked True, and waypoints that break up long leaps below the alpha `easy`."""
-    stops = []
-    for previous, alpha in pairwise([math.inf, *alphas]):
-        start = min(previous, easy)
+    def solve(self, alpha: float) -> NeedsPasses[LinearFit]:
+        """The model for `alpha`, which is lower than any before it."""
+        settings = self.problem.settings
+        curve: list[float] = []
+        for waypoint in self._waypoints(alpha):
+            rough = yield from self._minimize(waypoint, ROUGH_TOLERANCE, settings.iterations - len(curve))
+            curve += rough.values
+        end = yield from self._minimize(alpha, settings.tolerance, settings.iterations - len(curve))
+        curve = curve + end.values or [end.point.value]
+        return self.problem.fitted(end.point.x, curve, _gap(end, alpha) / end.point.value)
+
+    def _waypoints(self, alpha: float) -> list[float]:
+        """Evenly spaced alphas that break up a long leap. Above `scale_alpha` every problem is easy."""
+        start = min([self.problem.scale_alpha, *(solved for solved, _ in self.optima)])
         leaps = math.ceil(math.log(start / alpha, MAX_LEAP))
-        stops += [(start * (alpha / start) ** (leap / leaps), False) for leap in range(1, leaps)]
-        stops.append((alpha, True))
-    return stops
+        return [start * (alpha / start) ** (leap / leaps) for leap in range(1, leaps)]
+
+    def _minimize(self, alpha: float, tolerance: float, max_steps: int) -> NeedsPasses[Progress]:
+        priors = self.problem.priors
+        baseline = float(-priors @ np.log(priors))
+
+        def is_done(now: Progress) -> bool:
+            return _gap(now, alpha) <= allowed_gap(tolerance, now.point.value, baseline)
+
+        evaluate = partial(self._evaluate, alpha)
+        start = yield from evaluate(self._first_guess(alpha))
+        end = yield from in_passes(lbfgs(start, self.history, is_done, max_steps), evaluate)
+        self.x = end.point.x
+        self.optima = [*self.optima[-1:], (alpha, self.x)]
+        return end
+
+    def _first_guess(self, alpha: float) -> Array:
+        """The optimum moves smoothly with log alpha, so carry on along the line through the last two."""
+        if len(self.optima) < 2:
+            return self.x
+        (far_alpha, far), (near_alpha, near) = self.optima
+        leap, last_leap = math.log(near_alpha / alpha), math.log(far_alpha / near_alpha)
+        return near + (near - far) * (leap / last_leap) if leap < 2 * last_leap else near
+
+    def _evaluate(self, alpha: float, x: Array) -> NeedsPasses[Point]:
+        problem = self.problem
+
+        def on_tile(part: slice, scores: Array, targets: Array) -> tuple[Array, list[Array]]:
+            weights = problem.weights[part]
+            losses, dscores = precise_cross_entropy(scores, problem.learnt_columns(targets))
+            errors = abs(dscores)  # the curvature P(1 − P) is also |P − Y|(1 − |P − Y|)
+            sums = [float((weights * losses).sum()), weights @ (errors - errors * errors)]
+            return dscores * weights[:, None], sums
+
+        gradient, loss, curvatures = yield Query(x, on_tile)
+        # Where every probability is 0 or 1 there is no curvature, and a step would be infinitely long.
+        return problem.point(x, alpha, loss, gradient, curvatures + (1e-6 * loss + 1e-25))
 
 
-def _minimise(
-    problem: Problem, x: Array, alpha: float, tolerance: float, history: History, curve: list[float]
-) -> Pausing[tuple[Array, float]]:
-    """The optimum and its relative gap. Each step's objective is appended to `curve`."""
-    evaluate = partial(_evaluate, problem, alpha)
-    blind = float(-problem.priors @ np.log(problem.priors))
-    point = yield from evaluate(x)
-    while True:
-        direction = history.direction(point)
-        gap = _gap(point, direction, alpha)
-        near_enough = gap * point.value <= allowance(tolerance, point.value, blind)
-        if near_enough or len(curve) >= problem.settings.iterations:
-            break
-        if not (better := (yield from descend(evaluate, point, direction, history))):
-            break
-        point = better
-        curve.append(point.value)
-    if not curve:
-        curve.append(point.value)
-    return point.x, gap
+def precise_cross_entropy(scores: Array, targets: Array) -> tuple[Array, Array]:
+    """`nn.cross_entropy`, rearranged so that the tiny loss of a confident row is not rounded to 0.
 
-
-def _gap(point: Point, direction: Array, alpha: float) -> float:
-    """How far the objective may be above its least value, as a share of it.
-
-    The quasi-Newton model gives too hopeful a figure. The penalty, which curves the objective by at least
-    alpha, gives a safe one that rounding often keeps out of reach. The further apart, the more doubt is due.
+    The softmax divides by 1 + rest, where the 1 is the top class's term. In float32 that sum is exactly 1
+    once rest is under 6e-8. Under a weak penalty nearly every row is that confident, and the plain form left
+    L-BFGS unable to get closer than 3e-3 to the optimum. Here the 1 is never added and taken off again.
     """
-    hopeful = abs(dot(point.gradient, direction)) / 2
-    safe = hopeful + penalty(point.gradient, 1 / alpha)
-    doubtful = min(max(hopeful ** (1 / 3) * safe ** (2 / 3), MIN_DOUBT * hopeful), MAX_DOUBT * hopeful)
-    return min(safe, doubtful) / point.value
+    xp = array_namespace(scores)
+    shifted = scores - xp.max(scores, axis=-1, keepdims=True)
+    terms = xp.exp(shifted) - targets
+    rest = xp.sum(terms, axis=-1, keepdims=True)
+    losses = xp.log1p(rest[..., 0]) - xp.sum(targets * shifted, axis=-1)
+    return losses, (terms - targets * rest) / (1 + rest)
 
 
-def _evaluate(problem: Problem, alpha: float, x: Array) -> Pausing[Point]:
-    def terms(part: slice, scores: Array, targets: Array) -> tuple[Array, list[Array]]:
-        weights = problem.weights[part]
-        losses, gradient = cross_entropy(scores, problem.own(targets))
-        size = abs(gradient)  # the curvature P(1 − P) is also |P − Y|(1 − |P − Y|)
-        return gradient * weights[:, None], [float((weights * losses).sum()), weights @ (size - size * size)]
+def _gap(progress: Progress, alpha: float) -> float:
+    """An estimate of how far the objective is above its minimum.
 
-    gradient, loss, curvatures = yield Query(x, terms)
-    # Where every probability is 0 or 1 there is no curvature, and the step would have no end.
-    return problem.point(x, alpha, loss, gradient, curvatures + (1e-6 * loss + 1e-25))
+    The gain that L-BFGS expects is too low. The penalty curves the objective by at least alpha, which gives
+    the safe bound ‖gradient‖² / 2·alpha, but rounding often keeps that from ever getting small. The estimate
+    lies between the two: the further apart they are, the less L-BFGS is believed.
+    """
+    expected = progress.expected_gain
+    bound = expected + penalty(progress.point.gradient, 1 / alpha)
+    between = float(expected ** (1 / 3) * bound ** (2 / 3))
+    return min(bound, max(between, MIN_SAFETY * expected), MAX_SAFETY * expected)

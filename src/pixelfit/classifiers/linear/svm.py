@@ -1,157 +1,190 @@
-"""The multiclass SVM to a proven distance from its optimum, by the method of multipliers.
+"""The SVM, solved to a proven distance from its optimum by the method of multipliers.
 
-The hinge's corner is rounded over a width, so that L-BFGS applies. That optimum's slopes are multipliers,
-one for each row and wrong class. The next round shifts each corner so that its multiplier is the slope where
-the true corner is, which undoes the rounding. The multipliers also bound the optimum, and so end the search.
+The loss is a sum of terms max(0, e), where e is the shortfall from one margin. Each term has a corner at
+e = 0, and L-BFGS needs a smooth function. So the solver works in rounds:
+
+1. Round off every corner, so that the term's slope climbs from 0 to 1 over some `width`, and run L-BFGS.
+2. Note the slope that each term ends with. That number, from 0 to 1, is the term's *multiplier*.
+3. For the next round, shift each rounded corner so that its slope at e = 0 equals its multiplier. Once the
+   multipliers stop changing, the smooth objective and the true one have the same optimum.
+
+The multipliers also prove a lower bound on the objective (see `duality`). The rounds end when the best model
+found is close enough to that bound.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
-from array_api_compat import device
+from array_api_compat import array_namespace, device
 
-from pixelfit.classifiers.linear.duality import balancing_factors, dual_value
-from pixelfit.classifiers.linear.passes import Query
-from pixelfit.classifiers.linear.problem import Problem, allowance, penalty
+from pixelfit.classifiers.linear.duality import balancing_factors, lower_bound
+from pixelfit.classifiers.linear.passes import NeedsPasses, Query, in_passes
+from pixelfit.classifiers.linear.problem import Problem, allowed_gap, penalty
 from pixelfit.classifiers.linear.settings import LinearFit
-from pixelfit.nn.losses import hinge
-from pixelfit.optim.lbfgs import History, Pausing, Point, descend, dot
+from pixelfit.nn.losses import class_shortfalls, class_shortfalls_backward
+from pixelfit.optim.lbfgs import Point, Progress, dot, lbfgs
 from pixelfit.runtime.arrays import Array, Numbers, to_numpy
 
 # These set the speed and not the answer. They gave the fewest passes over tables, pixels and embeddings.
-ROUND_ACCURACY = 0.07  # a round ends when the gain in sight is this share of the multipliers' progress
+ROUND_ACCURACY = 0.07  # a round ends when L-BFGS expects to gain this share of what new multipliers would
 EASY_ROUND, HARD_ROUND, LONGEST_ROUND = 4, 20, 60  # steps; an easy round halves the width, a hard one doubles
-RESIDUAL_SHARE = 0.4  # of the allowed gap, left to the gradient once the rounding costs less than all of it
-REWIDENING = 4  # of the corner, for each new alpha
-ONWARD = 0.7  # a new alpha starts this share of the last move further on
+GRADIENT_SHARE = 0.4  # of the allowed gap, which the last rounds may leave to a gradient that is not quite 0
+WIDENING = 4  # each new alpha starts with corners this many times as wide
+EXTRAPOLATION = 0.7  # and repeats this share of the move between the last two optima
 
-PATIENCE = 2000  # passes without a gain, after which rounding is taken to keep the gap from closing
+NARROWEST = 100  # rounding errors of a score; across a narrower corner, the slopes would be mostly noise
+PATIENCE = 2000  # passes without a gain, after which we conclude that rounding errors keep the gap open
 
 
-@dataclass
-class _Search:
-    """What one round hands to the next, and one alpha to the next."""
+def rounded_hinge(shortfalls: Array, width: float) -> tuple[Array, Array]:
+    """Each row's Σ max(0, e) with rounded corners, and each term's slope, which climbs to 1 at e = width."""
+    slopes = (shortfalls / width).clip(0, 1)
+    return array_namespace(slopes).sum(slopes * (shortfalls - slopes * (width / 2)), axis=-1), slopes
 
-    problem: Problem
-    history: History
-    multipliers: Array  # (N, C), from 0 to 1, and 0 at each row's own class
-    width: float = np.inf
-    alpha: float = np.nan
-    progress: float = 0.0  # what the dual would gain if the slopes last evaluated became the multipliers
-    idle: int = 0  # passes since the objective last fell by its tolerance
 
-    def evaluate(self, x: Array) -> Pausing[Point]:
-        """The objective with rounded corners."""
-        self.idle += 1
-        return self._point(x, *(yield Query(x, partial(self._terms, self.width))))
+@dataclass(frozen=True)
+class _RoundEnd:
+    """What the pass between two rounds finds."""
 
-    def next_round(self, x: Array, width: float, stretch: float) -> Pausing[tuple[Point, float, Numbers]]:
-        """Take the slopes at `x` as multipliers, and `width` from now on.
+    next_start: Point  # the same model, under the new multipliers and width
+    true_loss: float  # with sharp corners
+    flows: Numbers  # the new multipliers, summed as `duality` needs them
 
-        Returns the new objective at `x`, the true loss at `stretch · x`, and the multipliers' (C, C) flows.
-        """
+
+class SVMSolver:
+    """Solves one problem for falling alphas. Each starts from the model and multipliers of the one before."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.margin = problem, float(problem.settings.margin)
+        self.x, self.history = problem.start(np.zeros(len(problem.classes)))
+        self.optima: list[Array] = []  # of the last two alphas
+        shape = len(self.x), len(problem.weights)  # stored class by class, as the scores are
+        self.multipliers = problem.xp.zeros(shape, dtype=self.x.dtype, device=device(self.x)).T
+        self.alpha = self.width = np.inf
+        self.narrowest = NARROWEST * float(np.finfo(problem.tiles.dtype).eps) * self.margin
+        self.multiplier_gain = 0.0  # how far the bound would rise if the latest slopes became the multipliers
+        self.passes = 0
+
+    def solve(self, alpha: float) -> NeedsPasses[LinearFit]:
+        """The model for `alpha`, which is lower than any before it."""
+        problem, settings = self.problem, self.problem.settings
+        baseline = self.margin * (len(self.x) - 1)
+        point = yield from self._evaluate(self._warm_start(alpha))
+        best, upper, lower = point.x, np.inf, 0.0  # the optimum's value lies between `lower` and `upper`
+        allowed = multiplier_gap = last_gain_value = np.inf
+        last_gain_pass = self.passes
+        curve: list[float] = []
+        while True:
+            # The gap has two parts: one from imperfect multipliers, and one from a gradient that is not 0.
+            # Only once the first is small enough is it worth taking many steps to shrink the second.
+            gradient_gap = GRADIENT_SHARE * allowed if multiplier_gap < allowed else np.inf
+            max_steps = min(LONGEST_ROUND, settings.iterations - len(curve) - 1)
+            progress = yield from self._descend(point, max_steps, gradient_gap)
+            end, steps = progress.point, len(progress.values)
+            narrow = not curve or (steps <= EASY_ROUND and multiplier_gap >= allowed / 2)
+            width = self.width * (0.5 if narrow else 2 if steps >= HARD_ROUND else 1)
+            # Under a weak penalty, missing a margin by a rounding error costs more than the whole penalty.
+            # Slightly larger scores miss none, so the model is enlarged before it is judged. That may raise
+            # the objective, but by no more than half of the allowed gap.
+            enlarge = 1 + allowed / upper / 4 if curve else 1.0
+            found = yield from self._update_multipliers(end.x, max(width, self.narrowest), enlarge)
+
+            curve += [upper] * steps if curve else []
+            if (value := found.true_loss + penalty(enlarge * end.x, alpha)) < upper:
+                best, upper = enlarge * end.x, value
+            curve.append(upper)
+            allowed = allowed_gap(settings.tolerance, upper, baseline)
+            if upper < last_gain_value - allowed:
+                last_gain_value, last_gain_pass = upper, self.passes
+            giving_up = self.passes - last_gain_pass > PATIENCE or len(curve) >= settings.iterations
+
+            # The proven bound costs a pass, so it waits until an estimate of it would close the gap.
+            if giving_up or upper - self._estimate_bound(end, found) <= allowed:
+                bound = yield from lower_bound(problem, alpha, self.multipliers, found.flows)
+                lower = max(lower, bound)
+            if giving_up or upper - lower <= allowed:
+                self.x, self.optima = end.x, [*self.optima[-1:], end.x]
+                return problem.fitted(best, curve, max(1 - lower / upper, 0))
+            point, multiplier_gap = found.next_start, value - self._linear_objective(end, found)
+
+    def _warm_start(self, alpha: float) -> Array:
+        """Adapt the multipliers and the width to a new alpha, and return the model to start from."""
+        start = self.x
+        if self.optima and float(self.multipliers.max()) < 1:
+            # Every margin is met. A weaker penalty then has the same optimum, and smaller multipliers.
+            self.multipliers *= alpha / self.alpha
+            self.width *= self.alpha / alpha
+        elif len(self.optima) == 2:
+            start = self.x + EXTRAPOLATION * (self.x - self.optima[0])
+        widest = max(2 * self.margin, self.problem.scale_alpha / alpha)
+        self.alpha, self.width = alpha, float(min(WIDENING * self.width, widest))
+        self.history.clear()
+        return start
+
+    def _descend(self, start: Point, max_steps: int, gradient_gap: float) -> NeedsPasses[Progress]:
+        """Step 1: run L-BFGS until new multipliers would help more than further steps."""
+
+        def is_done(now: Progress) -> bool:
+            slowing = bool(now.values) and now.expected_gain <= ROUND_ACCURACY * self.multiplier_gain
+            return slowing and penalty(now.point.gradient, 1 / self.alpha) <= gradient_gap
+
+        return in_passes(lbfgs(start, self.history, is_done, max_steps), self._evaluate)
+
+    def _update_multipliers(self, x: Array, width: float, enlarge: float) -> NeedsPasses[_RoundEnd]:
+        """Steps 2 and 3: take the slopes at `x` as the multipliers, and use `width` from now on."""
         problem = self.problem
 
-        def terms(part: slice, scores: Array, targets: Array) -> tuple[Array, list[Array]]:
-            own, weights = problem.own(targets), problem.weights[part]
-            losses, _ = hinge(stretch * scores, own, float(problem.settings.margin))
-            slopes = self._rounded(self.width, part, scores, own)[1].clip(0, 1)
+        def on_tile(part: slice, scores: Array, all_targets: Array) -> tuple[Array, list[Array]]:
+            targets, weights = problem.learnt_columns(all_targets), problem.weights[part]
+            true_losses = class_shortfalls(enlarge * scores, targets, self.margin).clip(min=0).sum(1)
+            _, slopes = self._shifted_hinge(self.width, part, scores, targets)
             self.multipliers[part] = slopes * (weights > 0)[:, None]
-            gradient, sums = self._terms(width, part, scores, targets)
-            flows = problem.xp.astype(own.T @ (slopes * weights[:, None]), problem.xp.float64)
-            return gradient, [*sums, float((weights * losses).sum()), flows]
+            flows = problem.xp.astype(targets.T @ (slopes * weights[:, None]), problem.xp.float64)
+            dscores, sums = self._smooth_loss(width, part, scores, all_targets)
+            return dscores, [*sums, float((weights * true_losses).sum()), flows]
 
-        *reply, true_loss, flows = yield Query(x, terms)
+        *sums, true_loss, flows = yield Query(x, on_tile)
         self.width = width
-        return self._point(x, *reply), true_loss, to_numpy(flows)
+        return _RoundEnd(self._point(x, *sums), true_loss, to_numpy(flows))
 
-    def _rounded(self, width: float, part: slice, scores: Array, own: Array) -> tuple[Array, Array]:
-        margins = float(self.problem.settings.margin) + width * self.multipliers[part]
-        return hinge(scores, own, margins, width)
+    def _linear_objective(self, end: Point, found: _RoundEnd) -> float:
+        """The objective at `end` with each max(0, e) replaced by multiplier·e. `lower_bound` minimises it."""
+        return float(self.margin * found.flows.sum()) + dot(end.x, end.gradient) - penalty(end.x, self.alpha)
 
-    def _terms(self, width: float, part: slice, scores: Array, targets: Array) -> tuple[Array, list[Array]]:
-        weights = self.problem.weights[part]
-        losses, gradient = self._rounded(width, part, scores, self.problem.own(targets))
-        on_corner = self.problem.xp.astype((gradient > 0) & (gradient < 1), gradient.dtype)
-        moves = gradient.clip(0, 1) - self.multipliers[part]
-        sums = [float((weights * losses).sum()), weights @ on_corner, weights @ (moves * moves)]
-        return gradient * weights[:, None], sums
+    def _estimate_bound(self, end: Point, found: _RoundEnd) -> float:
+        """About what `lower_bound` would give, from the gradient at hand."""
+        total = float(found.flows.sum())
+        lost_to_balancing = float(((1 - balancing_factors(found.flows)) @ found.flows).sum()) / (total or 1.0)
+        loss_gradient = end.gradient - self.alpha * end.x
+        return (
+            self.margin * total - penalty(loss_gradient, 1 / self.alpha) - lost_to_balancing * found.true_loss
+        )
 
-    def _point(self, x: Array, gradient: Array, loss: float, on_corner: Array, moves: Array) -> Point:
-        self.progress = self.width / 2 * float(moves.sum())
-        # A pair on its corner curves both the wrong class's score and the right one's.
-        curvatures = (on_corner + (on_corner.mean() + self.problem.lightest)) / self.width
+    def _evaluate(self, x: Array) -> NeedsPasses[Point]:
+        """The smooth objective at `x`."""
+        self.passes += 1
+        sums = yield Query(x, partial(self._smooth_loss, self.width))
+        return self._point(x, *sums)
+
+    def _smooth_loss(
+        self, width: float, part: slice, scores: Array, all_targets: Array
+    ) -> tuple[Array, list[Array]]:
+        """One tile's gradient in the scores, and its share of the sums that `_point` takes."""
+        targets, weights = self.problem.learnt_columns(all_targets), self.problem.weights[part]
+        losses, slopes = self._shifted_hinge(width, part, scores, targets)
+        on_corner = self.problem.xp.astype((slopes > 0) & (slopes < 1), slopes.dtype)
+        changes = slopes - self.multipliers[part]
+        sums = [float((weights * losses).sum()), weights @ on_corner, weights @ (changes * changes)]
+        return class_shortfalls_backward(slopes, targets) * weights[:, None], sums
+
+    def _shifted_hinge(self, width: float, part: slice, scores: Array, targets: Array) -> tuple[Array, Array]:
+        shortfalls = class_shortfalls(scores, targets, self.margin)
+        return rounded_hinge(shortfalls + width * self.multipliers[part], width)
+
+    def _point(self, x: Array, gradient: Array, loss: float, on_corner: Array, changes: Array) -> Point:
+        self.multiplier_gain = self.width / 2 * float(changes.sum())
+        # Only a term on its rounded corner has curvature, 1 / width. It curves the score of its wrong class,
+        # and that of its right class too, for which the mean stands in. One more row keeps it above 0.
+        curvatures = (on_corner + (on_corner.mean() + self.problem.least_weight)) / self.width
         return self.problem.point(x, self.alpha, loss, gradient, curvatures)
-
-
-def solve_svm(problem: Problem, alphas: Sequence[float]) -> Pausing[None]:
-    """Yields queries, and the fit for each of `alphas`, which strictly descend."""
-    x, history = problem.start(np.zeros(len(problem.classes)))
-    multipliers = problem.xp.zeros((len(x), len(problem.weights)), dtype=x.dtype, device=device(x)).T
-    search = _Search(problem, history, multipliers)
-    before = None  # the optimum of the alpha before the previous one
-    for previous, alpha in pairwise([alphas[0], *alphas]):
-        start = x
-        if float(multipliers.max()) < 1:  # the margin is hard: the optimum stays, and its multipliers shrink
-            multipliers *= alpha / previous
-            search.width *= previous / alpha
-        elif before is not None:
-            start = x + ONWARD * (x - before)
-        widest = max(2 * problem.settings.margin, problem.scale_alpha / alpha)
-        search.alpha, search.width = alpha, float(min(REWIDENING * search.width, widest))
-        history.clear()
-        before = None if alpha == previous else x
-        x, fitted = yield from _minimise(search, start)
-        yield fitted
-
-
-def _minimise(search: _Search, x: Array) -> Pausing[tuple[Array, LinearFit]]:
-    """Rounds from `x` until the gap closes. Returns where they ended, and the best model that they found."""
-    problem, alpha, settings = search.problem, search.alpha, search.problem.settings
-    # Under a weak penalty the slightest miss of a margin outweighs it. Slightly larger scores miss none.
-    stretch = 1 + settings.tolerance / 4
-    point = yield from search.evaluate(x)
-    blind = settings.margin * (len(x) - 1)
-    best, dual = x, 0.0
-    primal = milestone = rounded_off = allowed = np.inf
-    curve: list[float] = []
-    while True:
-        most = min(LONGEST_ROUND, settings.iterations - len(curve) - 1)
-        residual = RESIDUAL_SHARE * allowed if rounded_off < allowed else np.inf
-        end, steps = yield from _round(search, point, most, residual)
-        curve += [primal] * steps if curve else []
-        narrow = (steps <= EASY_ROUND and rounded_off >= allowed / 2) or primal == np.inf
-        width = search.width * (0.5 if narrow else 2 if steps >= HARD_ROUND else 1)
-        point, loss, flows = yield from search.next_round(end.x, width, stretch)
-        if (value := loss + penalty(stretch * end.x, alpha)) < primal:
-            best, primal = stretch * end.x, value
-        curve.append(primal)
-        allowed = allowance(settings.tolerance, primal, blind)
-        linear = settings.margin * flows.sum()
-        rounded_off = value - (linear + dot(end.x, end.gradient) - penalty(end.x, alpha))
-        # The dual value costs a pass, so it waits until a guess at it would close the gap.
-        unbalanced = ((1 - balancing_factors(flows)) @ flows).sum() / (flows.sum() or 1.0)
-        guess = linear - penalty(end.gradient - alpha * end.x, 1 / alpha) - unbalanced * loss
-        if primal < milestone - allowed:
-            milestone, search.idle = primal, 0
-        out_of_steps = search.idle > PATIENCE or len(curve) >= settings.iterations
-        if primal - guess <= allowed or out_of_steps:
-            dual = max(dual, (yield from dual_value(problem, alpha, end.x, search.multipliers, flows)))
-        if primal - dual <= allowed or out_of_steps:
-            return end.x, problem.fitted(best, curve, max(1 - dual / primal, 0))
-
-
-def _round(search: _Search, point: Point, most: int, residual: float) -> Pausing[tuple[Point, int]]:
-    """Descend until new multipliers would help more, and the gradient costs the dual less than `residual`."""
-    for steps in range(most):
-        direction = search.history.direction(point)
-        settled = steps and -dot(point.gradient, direction) / 2 <= ROUND_ACCURACY * search.progress
-        if settled and penalty(point.gradient, 1 / search.alpha) <= residual:
-            return point, steps
-        if not (better := (yield from descend(search.evaluate, point, direction, search.history))):
-            return point, steps
-        point = better
-    return point, most

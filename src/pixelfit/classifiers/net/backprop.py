@@ -14,9 +14,10 @@ from pixelfit.nn.network import backward_to_first_layer
 from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device
 from pixelfit.runtime.threads import map_threads
 
-# A batch is cut into shards for the threads by its shape alone, so that their number cannot change a sum.
+# Threads share a batch in shards. The cut depends only on the batch's size, so that the number of threads
+# cannot change the order of a sum, and with it the result.
 SHARD_ROWS = 100  # with fewer, a matrix product spends its time reading the weights
-NOISE_LEVELS = 1 << 16
+NOISE_LEVELS = 1 << 16  # dropout draws one 16-bit number for each unit
 
 
 class Shard(NamedTuple):

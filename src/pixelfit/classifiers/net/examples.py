@@ -12,7 +12,8 @@ from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device
 from pixelfit.runtime.errors import InputError
 
 HELD_VALUES = 1 << 26  # 256 MB of projected rows are kept in memory; more are projected batch by batch
-# A long file is read RUN neighbouring rows at a time, and shuffled within windows that can stay cached.
+# Reading a long file in random order is slow. So we shuffle runs of RUN neighbouring rows, and then shuffle
+# single rows only within each WINDOW of that order, which is small enough to stay in memory.
 RUN = 32
 WINDOW = 1 << 17
 

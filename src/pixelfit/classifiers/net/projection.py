@@ -19,16 +19,17 @@ from pixelfit.runtime.threads import map_threads, serial_blas
 
 SAMPLE_ROWS = 4096  # enough to place a few hundred directions
 SAMPLE_VALUES = 1 << 24  # 64 MB of float32; very wide rows are sampled more thinly
-# Directions sought, or one a class up to MAX_COMPONENTS. Rows up to twice as wide are turned whole.
+# We look for COMPONENTS directions, or for one a class if that is more, up to MAX_COMPONENTS. If rows have
+# at most twice that many columns, we look at every direction.
 COMPONENTS = 256
 MAX_COMPONENTS = 1024
 KEPT_VARIANCE = 0.99  # beyond the first COMPONENTS / 2, directions are kept until they hold this share
 LOST_SHARE = 0.2  # if more of the variance or of the classes' separation lies outside, nothing is projected
 ROUNDING = 1e-5  # a deviation under this share of the first direction's is float32's rounding
-# No direction's variance is left under FLOOR / K of the first one's. A narrow table can afford to hear every
-# direction, however faint; among hundreds, most of the faint ones are noise.
+# Each of K directions is scaled up to at least FLOOR / K of the first one's variance. So a narrow table uses
+# all its directions, however faint, while among hundreds the faint ones, which are mostly noise, stay faint.
 FLOOR = 3.0
-SURPRISE = 6  # standard errors by which a direction's separation of the classes must exceed chance's
+SIGNIFICANT = 6  # a direction separates the classes if it does so this many standard errors above chance
 
 
 def fit_projection(
@@ -58,32 +59,32 @@ def _axes(sample: Numbers, y: Indices, n_components: int | Literal["auto"]) -> N
         return None
     axes = spectrum.axes.astype(np.float32)
     turned = np.concatenate(map_threads(lambda part: sample[part] @ axes, blocks(count, width)))
-    variances = turned.var(axis=0, dtype=np.float64)  # measured afresh: the faint ones come out more exactly
+    variances = turned.var(axis=0, dtype=np.float64)  # more exact than the spectrum's for faint directions
     real = variances > ROUNDING**2 * variances.max()
     axes, variances, between = axes[:, real], variances[real], _between_classes(turned[:, real], y)
 
     chance = (classes - 1) / (count - 1)  # the share of any direction's variance that falls between classes
     separation = between / variances - chance
-    telling = separation > SURPRISE * (np.sqrt(2 * chance / count) + 1 / count)
+    separates = separation > SIGNIFICANT * (np.sqrt(2 * chance / count) + 1 / count)
     keep = np.ones(len(variances), bool)
     if n_components == "auto":
-        if len(variances) == sought < width:
+        if len(variances) == sought < width:  # some directions were left out: check what they held
             outside = spectrum.total - variances.sum()
             missed = (_between_classes(sample, y).sum() - between.sum() - chance * outside) / variances.min()
             found = max(separation.sum(), LOST_SHARE)
             if outside > LOST_SHARE * spectrum.total or missed > LOST_SHARE * found:
                 return None
-        keep = telling | (np.cumsum(variances) - variances < KEPT_VARIANCE * spectrum.total)
+        keep = separates | (np.cumsum(variances) - variances < KEPT_VARIANCE * spectrum.total)
         keep[: max(COMPONENTS // 2, classes)] = True
-    gains = _whitening(variances[keep], (separation * telling)[keep], count)
+    gains = _whitening(variances[keep], (separation * separates)[keep], count)
     return np.ascontiguousarray(axes[:, keep] * gains, np.float32)
 
 
 def _whitening(variances: Numbers, separation: Numbers, count: int) -> Numbers:
     """The factor for each direction, after which their variances have a mean of 1.
 
-    Whitening fully would raise noise as much as signal, so a variance only becomes its square root. But a
-    direction is heard at least in the measure that it separates the classes.
+    Giving all the same variance would raise noise as much as signal, so each variance only becomes its square
+    root. A faint direction is scaled up further if it separates the classes.
     """
     wanted = np.maximum(np.sqrt(variances / variances.max()), separation)
     if count >= 4 * len(variances):  # with fewer rows, a direction may be faint in this sample alone

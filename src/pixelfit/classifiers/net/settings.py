@@ -53,7 +53,7 @@ def _is_count(value: Any) -> bool:
     return isinstance(value, Integral) and int(value) >= 1
 
 
-# For each setting: the words that it takes, a test of a number, and how to ask for one.
+# For each setting: the words that it accepts, the test that a number must pass, and that test in words.
 _RANGES: dict[str, tuple[list[str | None], Callable[[Any], bool], str]] = {
     "alpha": (["auto"], lambda x: 0 <= x < inf, "a number from 0 up"),
     "dropout": ([], lambda x: 0 <= x < 1, "the share of units to drop, from 0 to under 1"),
@@ -66,16 +66,16 @@ _RANGES: dict[str, tuple[list[str | None], Callable[[Any], bool], str]] = {
 }
 
 # These rules of thumb held on tables, handwritten digits, and CIFAR-10's pixels and HOG features.
-BATCH_SIZES = (32, 256)  # between these, an epoch has BATCHES_PER_EPOCH steps
+BATCH_SIZES = (32, 256)  # the limits of a batch; within them, it is sized for BATCHES_PER_EPOCH steps
 BATCHES_PER_EPOCH = 32
 MIN_STEPS = 300
-# A large set repeats itself, so it needs fewer epochs: 14 at 40,000 rows, 3 at 1,000,000.
+# The steps grow with the root of the rows, so more rows get fewer epochs: 14 at 40,000 rows, 3 at a million.
 STEPS_PER_ROOT_ROW = 11
-# A unit sums its inputs, so the safe rate falls with the root of their number. Few inputs count as MIN_WIDTH.
+# A unit sums its inputs, so each rate is divided by the root of their number, or of MIN_WIDTH if larger.
 RATES = {"adam": 0.1, "momentum": 1.0, "sgd": 3.0}
 MIN_WIDTH = 100
-# The penalty is a prior, which more rows outweigh. More classes need more weights, so each costs less.
-MAX_ALPHA = 2e-3  # up to FEW_ROWS and FEW_CLASSES
+# Alpha falls beyond FEW_ROWS, since more rows overfit less, and beyond FEW_CLASSES, which need more weights.
+MAX_ALPHA = 2e-3
 FEW_ROWS, FEW_CLASSES = 10_000, 10
 
 

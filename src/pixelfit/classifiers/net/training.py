@@ -21,10 +21,10 @@ from pixelfit.runtime.progress import progress_bar
 from pixelfit.runtime.threads import map_threads, serial_blas, stop_if_cancelled, thread_count
 
 TILE_VALUES = 1 << 18  # weights updated at a time, while their gradient is still in cache
-THREADED = 200_000  # weights; with fewer, a step costs more to hand to the threads than to take
+THREADED = 200_000  # a net with fewer weights takes a step sooner than it could hand it to the threads
 # Under max_iter="auto", a net of over LARGE weights stops once its mean loss is under FITTED.
 LARGE, FITTED = 1_000_000, 0.003
-RUNAWAY = 1e3  # a loss this many times the first batch's is not coming back
+RUNAWAY = 1e3  # training has diverged once the loss is this many times the first batch's
 LAST_LAYER_SCALE = 0.3  # so that the first scores favour no class strongly
 
 
