@@ -9,7 +9,7 @@ from pixelfit.linalg.rows import blocks
 from pixelfit.neighbors.distances import MANHATTAN
 from pixelfit.neighbors.frame import Frame, row_distance
 from pixelfit.neighbors.loops import loop, step
-from pixelfit.neighbors.rerank import Best, Chunk, Rows, fetch, measure
+from pixelfit.neighbors.rerank import Best, Chunk, Rows, borrow, fetch, measure
 from pixelfit.neighbors.subset import Subset
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.threads import map_threads
@@ -65,6 +65,7 @@ def _sift(
     best: Best,
 ) -> int:
     """The count of rows measured. In `tournament`, a node is the lower of nodes 2n and 2n + 1."""
+    rows, queries, best = borrow(rows, queries, best)
     leaves, measured = len(tournament) // 2, 0
     for q in range(len(queries)):
         _fill(frame.metric == MANHATTAN, compared, terms, query_terms, q, tournament)

@@ -6,12 +6,16 @@ lanes is added to the lower until one is left, and the last D mod 16 columns are
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
+
+from pixelfit.neighbors.loops import step
+from pixelfit.runtime.arrays import Numbers
 
 FLOAT_LANES = 16
 BYTE_LANES = 64  # one AVX-512 register; integer sums are the same in any order
@@ -53,16 +57,10 @@ def _widen(builder: Any, vector: Any) -> Any:
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+    return builder.call(builder.module.declare_intrinsic(name, fnty=signature), arguments)
 
 
-def _row(context: Any, builder: Any, kind: Any, matrix: Any, number: Any) -> Any:
-    """The address of a row of a C-ordered matrix."""
-    array = context.make_array(kind)(context, builder, matrix)
-    return builder.gep(array.data, [builder.mul(number, builder.extract_value(array.shape, 1))])
-
-
-def _load(builder: Any, address: Any, stored: Any, sums: Any) -> Any:
+def _load(builder: Any, sums: Any, address: Any, stored: Any) -> Any:
     """One value for each lane of `sums`: as float64, unless the sums are integers."""
     vector = ir.VectorType(stored, sums.type.count)
     values = builder.load(builder.bitcast(address, vector.as_pointer()), align=1)
@@ -82,40 +80,51 @@ def _fold(builder: Any, sums: Any) -> Any:
     return sums
 
 
-def _keep_rolled(branch: Any) -> None:
-    """Stop LLVM from unrolling a loop, after which it would no longer recognise a sum of bytes."""
-    module = branch.module
-    hint = module.add_metadata(["llvm.loop.unroll.disable"])
-    loop = ir.MDValue(module, [], name=str(len(module.metadata)))
-    loop.operands = (loop, hint)  # a loop's metadata starts with itself
-    branch.set_metadata("llvm.loop", loop)
+def _accumulate(builder: Any, term_at: Callable[[Any], Any], sums: Any, begin: Any, end: Any) -> Any:
+    """`sums` plus `term_at(column)`, for the columns from `begin` to `end`, a vector's length apart."""
+    entry = builder.block
+    head, body, done = (builder.append_basic_block() for _ in range(3))
+    builder.branch(head)
+
+    builder.position_at_end(head)
+    column, total = builder.phi(begin.type), builder.phi(sums.type)
+    column.add_incoming(begin, entry)
+    total.add_incoming(sums, entry)
+    builder.cbranch(builder.icmp_signed("<", column, end), body, done)
+
+    builder.position_at_end(body)
+    total.add_incoming((builder.add if _whole(sums) else builder.fadd)(total, term_at(column)), body)
+    column.add_incoming(builder.add(column, begin.type(sums.type.count), flags=["nsw"]), body)
+    builder.branch(head)
+
+    builder.position_at_end(done)
+    return total
 
 
 def _column_sum(term: Term) -> Any:
-    """`total(A, i, B, j, start, stop)` for kernels: Σ term(A[i, c], B[j, c]) over columns start to stop.
+    """`total(A, a, B, b, start, stop)`: Σ term over columns start to stop, of the rows at addresses a and b.
 
     It is an int32 if both matrices are uint8, otherwise a float64.
     """
 
-    def total(_: Any, A: Any, i: Any, B: Any, j: Any, start: Any, stop: Any) -> Any:
+    def total(_: Any, A: Any, a: Any, B: Any, b: Any, start: Any, stop: Any) -> Any:
         whole = A.dtype == B.dtype == types.uint8
         result, lanes = (types.int32, BYTE_LANES) if whole else (types.float64, FLOAT_LANES)
 
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            rows = [_row(context, builder, A, *arguments[:2]), _row(context, builder, B, *arguments[2:4])]
+            _, a, _, b, first, last = arguments
             stored = [context.get_value_type(kind.dtype) for kind in (A, B)]
-            add = builder.add if whole else builder.fadd
+            rows = [
+                builder.inttoptr(row, kind.as_pointer()) for row, kind in zip((a, b), stored, strict=True)
+            ]
 
             def accumulate(sums: Any, begin: Any, end: Any) -> Any:
-                cell = cgutils.alloca_once_value(builder, sums)
-                with cgutils.for_range_slice(builder, begin, end, begin.type(sums.type.count)) as (column, _):
-                    a, b = (_load(builder, builder.gep(rows[n], [column]), stored[n], sums) for n in (0, 1))
-                    builder.store(add(builder.load(cell), term(builder, a, b)), cell)
-                    body = builder.block
-                _keep_rolled(body.terminator)
-                return builder.load(cell)
+                def term_at(column: Any) -> Any:
+                    cells = (builder.gep(row, [column]) for row in rows)
+                    return term(builder, *map(partial(_load, builder, sums), cells, stored))
 
-            first, last = arguments[4:]
+                return _accumulate(builder, term_at, sums, begin, end)
+
             middle = builder.sub(last, builder.urem(builder.sub(last, first), last.type(lanes)))
             sums = accumulate(ir.VectorType(context.get_value_type(result), lanes)(None), first, middle)
             return builder.extract_element(accumulate(_fold(builder, sums), middle, last), INT32(0))
@@ -127,19 +136,41 @@ def _column_sum(term: Term) -> Any:
     return intrinsic(total)
 
 
-def _prefetch(_: Any, A: Any, i: Any, column: Any) -> Any:
-    """`prefetch(A, i, column)` for kernels: start bringing `A[i, column]` from memory, without waiting."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.gep(_row(context, builder, A, *arguments[:2]), arguments[2:])
-        read, keep, data = INT32(0), INT32(2), INT32(1)
-        untyped = builder.bitcast(address, cgutils.voidptr_t)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), untyped, read, keep, data)
-
-    return types.void(A, types.intp, types.intp), emit
+def _emit_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    address = builder.inttoptr(arguments[0], context.get_value_type(types.voidptr))
+    read, keep, data = INT32(0), INT32(2), INT32(1)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, read, keep, data)
 
 
-sum_products = _column_sum(_product)
-sum_squared_gaps = _column_sum(_squared_gap)
-sum_absolute_gaps = _column_sum(_absolute_gap)
-prefetch = intrinsic(_prefetch)
+_products, _squared_gaps, _absolute_gaps = map(_column_sum, (_product, _squared_gap, _absolute_gap))
+_prefetch = intrinsic(lambda _, address: (types.void(types.intp), _emit_prefetch))
+
+
+@step
+def _address(A: Numbers, i: int) -> int:
+    """Where row `i` starts in memory."""
+    return np.intp(A.ctypes.data) + np.intp(i) * A.strides[0]  # type: ignore[return-value]
+
+
+@step
+def sum_products(A: Numbers, i: int, B: Numbers, j: int, start: int, stop: int) -> Any:
+    """Σ A[i, c] · B[j, c], over columns `start` to `stop`."""
+    return _products(A, _address(A, i), B, _address(B, j), start, stop)
+
+
+@step
+def sum_squared_gaps(A: Numbers, i: int, B: Numbers, j: int, start: int, stop: int) -> Any:
+    """Σ (A[i, c] − B[j, c])², over columns `start` to `stop`."""
+    return _squared_gaps(A, _address(A, i), B, _address(B, j), start, stop)
+
+
+@step
+def sum_absolute_gaps(A: Numbers, i: int, B: Numbers, j: int, start: int, stop: int) -> Any:
+    """Σ |A[i, c] − B[j, c]|, over columns `start` to `stop`."""
+    return _absolute_gaps(A, _address(A, i), B, _address(B, j), start, stop)
+
+
+@step
+def prefetch(A: Numbers, i: int, column: int) -> None:
+    """Start bringing `A[i, column]` from memory, without waiting."""
+    _prefetch(_address(A, i) + column * A.itemsize)

@@ -6,7 +6,7 @@ import numpy as np
 
 from pixelfit.neighbors.distances import distance
 from pixelfit.neighbors.lanes import prefetch
-from pixelfit.neighbors.loops import loop, step
+from pixelfit.neighbors.loops import borrowed, loop, step
 from pixelfit.neighbors.subset import Subset
 from pixelfit.runtime.arrays import Indices, Numbers
 
@@ -87,9 +87,17 @@ def measure(rows: Rows, n: int, queries: Numbers, q: int, best: Best) -> None:
         _replace_farthest(best, q, best.distances.shape[1], found, rows.first + n)
 
 
+@step
+def borrow(rows: Rows, queries: Numbers, best: Best) -> tuple[Rows, Numbers, Best]:
+    """The arguments of `measure`, made cheap to pass."""
+    rows = Rows(rows.metric, borrowed(rows.matrix), borrowed(rows.places), rows.first)
+    return rows, borrowed(queries), Best(borrowed(best.distances), borrowed(best.indices))
+
+
 @loop
 def measure_listed(rows: Rows, candidates: Indices, queries: Numbers, best: Best) -> None:
     """Measure each query's own `candidates` (Q, M), or the same (1, M) for all."""
+    rows, queries, best = borrow(rows, queries, best)
     for column in range(candidates.shape[1]):
         for q in range(len(queries)):
             measure(rows, candidates[min(q, len(candidates) - 1), column], queries, q, best)
