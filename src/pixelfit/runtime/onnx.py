@@ -1,6 +1,7 @@
 """The only import of ONNX Runtime, whose official builds send telemetry unless told not to beforehand."""
 
 import os
+import platform
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -19,13 +20,10 @@ _CPU = ["CPUExecutionProvider"]
 
 
 def open_session(graph: bytes | Path, device: str = "cpu", threads: int = 1) -> Any:
-    """A session whose int8 products are exact on every CPU. Several threads may run it at once."""
+    """A session whose int8 sums are those of an exported file. Several threads may run it at once."""
     options = _options(threads)
-    if int8_saturates():  # either cure halves the speed of int8 on CPUs that do not need it
-        if isinstance(graph, bytes):
-            graph = _unsigned(graph)
-        else:  # a file of any size, but before ONNX Runtime 1.30 this needs each zero point spelled out
-            options.add_session_config_entry("session.x64quantprecision", "1")
+    if not _signed_weights_are_safe():
+        graph = _unsigned(graph, options)
     if not device.startswith("cuda"):
         return onnxruntime.InferenceSession(graph, options, providers=_CPU)
     cuda = "CUDAExecutionProvider"
@@ -39,6 +37,15 @@ def open_session(graph: bytes | Path, device: str = "cpu", threads: int = 1) -> 
         f"Device {device} was asked for, but ONNX Runtime cannot use CUDA here. "
         "Replace the onnxruntime package with onnxruntime-gpu, or use the device cpu."
     )
+
+
+def _signed_weights_are_safe() -> bool:
+    """Whether int8 weights give the same sums here as the uint8 ones of an exported file.
+
+    They do on x86 with VNNI, where they are twice as fast. On Arm with SME, such as Apple's M4, signed
+    weights get another kernel, which rounds its input differently.
+    """
+    return platform.machine().lower() in ("x86_64", "amd64") and not int8_saturates()
 
 
 @cache
@@ -59,12 +66,24 @@ def int8_saturates() -> bool:
     return not np.array_equal(session.run(None, {"a": a})[0], a.astype(np.int32) @ b)
 
 
-def _unsigned(graph: bytes) -> bytes:
-    from onnx import load_model_from_string
+def _unsigned(graph: bytes | Path, options: Any) -> bytes | Path:
+    """`graph` with uint8 weights. A file that must be read where it lies gets `options` that do as much."""
+    from onnx import TensorProto, load_model, load_model_from_string
 
     from pixelfit.runtime.unsigned import make_unsigned
 
-    model = load_model_from_string(graph)
+    if isinstance(graph, bytes):
+        model = load_model_from_string(graph)
+    else:
+        # Before ONNX Runtime 1.30, this setting needs each zero point to be spelled out in the file.
+        options.add_session_config_entry("session.x64quantprecision", "1")
+        model = load_model(graph, load_external_data=False)
+    constants = model.graph.initializer
+    if not any(tensor.data_type == TensorProto.INT8 for tensor in constants):
+        return graph
+    if any(tensor.data_location == TensorProto.EXTERNAL for tensor in constants):  # it may pass 2 GB
+        options.add_session_config_entry("mlas.disable_kleidiai", "1")
+        return graph
     make_unsigned(model)
     return bytes(model.SerializeToString())
 
