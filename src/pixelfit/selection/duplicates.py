@@ -6,8 +6,9 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from pixelfit.data.items import Part
+from pixelfit.data.feature_table import FeatureTable
 from pixelfit.linalg.rows import blocks
+from pixelfit.model.fingerprints import equal_by_chance, row_hashes
 from pixelfit.neighbors import nearest
 from pixelfit.runtime.arrays import Indices, Numbers
 
@@ -24,15 +25,15 @@ MIN_VECTOR_WIDTH = 32
 RARITY = 100
 
 
-def find_copies(part: Part) -> Indices:
+def find_copies(table: FeatureTable) -> Indices:
     """For each item, the first item that is a copy of it: itself, if there is none before it."""
-    if part.thumbnails is None:
-        return _first_equal(_fingerprints(part), part)
-    thumbnails = part.thumbnails.reshape(len(part), -1)
-    first = originals = asking = np.arange(len(part))
+    if table.thumbnails is None:
+        return _first_equal(table.block.rows)
+    thumbnails = table.thumbnails.reshape(len(table), -1)
+    first = originals = asking = np.arange(len(table))
     # Copies crowd each other's neighbour lists, so a group that grew asks again as a single image.
     while len(asking):
-        known = thumbnails if len(originals) == len(part) else thumbnails[originals]
+        known = thumbnails if len(originals) == len(table) else thumbnails[originals]
         queries, matches = _matches(known, thumbnails[asking])
         first = join(first, asking[queries], originals[matches])
         asking = np.unique(first[originals[first[originals] != originals]])
@@ -40,14 +41,17 @@ def find_copies(part: Part) -> Indices:
     return first
 
 
-def copies_in(known: Part, first: Indices, part: Part) -> dict[int, int]:
-    """The items of `part` that are copies of a `known` item, each with that item. `first` is `known`'s."""
-    if known.thumbnails is None or part.thumbnails is None:
-        equal = _first_equal(np.concatenate([_fingerprints(known), _fingerprints(part)]), known)[len(known) :]
+def copies_in(known: FeatureTable, first: Indices, table: FeatureTable) -> dict[int, int]:
+    """The items of `table` that are copies of a `known` item, each with that item. `first` is `known`'s."""
+    if known.thumbnails is None or table.thumbnails is None:
+        rows = known.blocks.get(table.block.name, known.block).rows
+        if equal_by_chance(rows):
+            return {}
+        equal = first_with(np.concatenate([row_hashes(rows), row_hashes(table.block.rows)]))[len(known) :]
         return {int(row): int(equal[row]) for row in np.flatnonzero(equal < len(known))}
     originals = np.unique(first)
     queries, matches = _matches(
-        known.thumbnails.reshape(len(known), -1)[originals], part.thumbnails.reshape(len(part), -1)
+        known.thumbnails.reshape(len(known), -1)[originals], table.thumbnails.reshape(len(table), -1)
     )
     return dict(sorted(zip(queries.tolist(), originals[matches].tolist(), strict=True)))
 
@@ -91,14 +95,10 @@ def _same_picture(these: Numbers, those: Numbers, stands_out: Numbers) -> Number
     return np.asarray(faint & spread_out)
 
 
-def _fingerprints(part: Part) -> Numbers:
-    return np.array([hash(row.tobytes()) for row in np.asarray(part.inputs)])
-
-
-def _first_equal(fingerprints: Numbers, part: Part) -> Indices:
-    X = np.asarray(part.inputs)
+def _first_equal(X: Numbers) -> Indices:
+    hashes = row_hashes(X)
     if X.shape[1] < MIN_VECTOR_WIDTH:
         ways = prod(len(np.unique(column)) for column in X.T)
-        if ways < RARITY * len(np.unique(fingerprints)) ** 2 / 2:
-            return np.arange(len(fingerprints))
-    return first_with(fingerprints)
+        if ways < RARITY * len(np.unique(hashes)) ** 2 / 2:
+            return np.arange(len(X))
+    return first_with(hashes)

@@ -11,6 +11,8 @@ from pixelfit.classifiers.task import Split
 from pixelfit.model.familiarity import Familiarity
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.selection.folds import stratified_sample
+from pixelfit.selection.groups import Grouping
+from pixelfit.targets import Targets
 
 FLAGGED = 0.02  # of ordinary rows
 MAX_CENTRES = 256
@@ -22,16 +24,22 @@ MIN_MEMBERS = 3
 
 
 def fit_familiarity(
-    X: Numbers, y: Indices, copies: Indices, folds: Sequence[Split], seed: int
+    X: Numbers,
+    targets: Targets,
+    grouping: Grouping,
+    splits: Sequence[Split],
+    seed: int,
+    first_columns: int | None = None,
 ) -> Familiarity:
     """k-means centres, and the distance from them that 2% of held-out rows exceed."""
+    y, copies = targets.strata(), grouping.copies
 
     def centres_of(rows: Indices) -> Familiarity:
         rows = rows[copies[rows] == rows]
         return _centres(X[rows[stratified_sample(y[rows], SAMPLE_ROWS, seed)]], seed)
 
     distances = np.empty(0)
-    for train, test in folds:
+    for train, test in splits:
         if len(distances) < HELD_OUT_ROWS:
             held_out = X[test[stratified_sample(y[test], HELD_OUT_ROWS, seed)]]
             distances = np.r_[distances, centres_of(train).distances(held_out)]

@@ -1,17 +1,18 @@
 """Which items must share a fold, because seeing one gives away another."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 
-from pixelfit.data.items import Part
+from pixelfit.data.feature_table import FeatureTable
+from pixelfit.data.items import Items
 from pixelfit.data.layouts.folders import class_name
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.errors import InputError
-from pixelfit.runtime.text import counted
+from pixelfit.runtime.text import counted, quoted
 from pixelfit.selection.duplicates import find_copies, first_with, join
 from pixelfit.selection.folds import members
 
@@ -25,6 +26,8 @@ class Grouping:
     groups: Indices  # (N,), numbered from 0
     copies: Indices  # (N,), the first copy of each item
     rules: tuple[str, ...]  # in words, each rule that joined some items
+    lookalikes: list[Indices] = field(default_factory=list)  # the rows of each set that is more than copies
+    notes: tuple[str, ...] = ()  # whole sentences
 
     @property
     def duplicates(self) -> list[Indices]:
@@ -37,22 +40,27 @@ class Grouping:
         return f"{counted(self.groups.max() + 1, 'group')}, each kept in one fold: {'; '.join(self.rules)}."
 
 
-def group_items(part: Part, group_by: str | None = None) -> Grouping:
-    """Join copies, bursts and the data's own groups. "folder" adds subfolders; "copies" leaves out bursts."""
-    rows = first = np.arange(len(part))
-    copies = find_copies(part)
+def group_items(
+    items: Items, table: FeatureTable, group_by: str | None = None, *, lookalikes: bool = True
+) -> Grouping:
+    """Join copies, bursts, look-alikes and the data's own groups.
+
+    "folder" adds subfolders. "copies" leaves out bursts and look-alikes.
+    """
+    rows = first = np.arange(len(items))
+    copies = find_copies(table)
     rules = {"copies": copies}
-    if part.taken is not None and group_by != "copies":
-        rules["bursts by EXIF time"] = _bursts(part, part.taken)
-    if part.groups is not None:
-        rules["the group column"] = _by_name(part.groups)
+    if table.taken is not None and group_by != "copies":
+        rules["bursts by EXIF time"] = _bursts(items, table.taken)
+    if items.groups is not None:
+        rules[_group_column(items)] = _by_name(items.groups)
     if group_by == "folder":
-        if len(set(subfolders := _subfolders(part))) < 2:
+        if len(set(folders := subfolders(items))) < 2:
             raise InputError(
                 "Grouping by folder needs at least two subfolders, as in photos/CLASS/SITE/image.jpg. "
-                f"The items here look like {part.items[0]}."
+                f"The items here look like {items.names[0]}."
             )
-        rules["subfolders"] = _by_name(subfolders)
+        rules["subfolders"] = _by_name(folders)
     used = []
     for name, leaders in rules.items():
         if joined := np.unique(leaders[leaders != rows]).size:
@@ -67,28 +75,21 @@ def groups_in_class(y: Indices, groups: Indices) -> Indices:
     return np.bincount(np.unique(y * count + groups) // count)
 
 
-def in_seen_groups(known: Part, part: Part, group_by: str | None) -> int:
-    """How many items of `part` are in a group or, if those count, a subfolder that `known` has too."""
-    pairs = [(known.groups, part.groups)]
-    if group_by == "folder":
-        pairs.append((_subfolders(known), _subfolders(part)))
-    seen = np.zeros(len(part), bool)
-    for theirs, ours in pairs:
-        if theirs is not None and ours is not None:
-            seen |= np.isin(ours, theirs) & (ours != "")
-    return int(seen.sum())
+def _group_column(items: Items) -> str:
+    names = dict.fromkeys(name for role in items.roles if role.role == "groups" for name in role.columns)
+    return f"the group column {quoted(list(names))}".strip()
 
 
 def _by_name(names: Numbers) -> Indices:
     return np.where(names == "", np.arange(len(names)), first_with(names))
 
 
-def _bursts(part: Part, taken: Numbers) -> Indices:
+def _bursts(items: Items, taken: Numbers) -> Indices:
     """For each photo, the first of its burst: in the same folder, and at most ten seconds before it."""
-    leaders = np.arange(len(part))
+    leaders = np.arange(len(items))
     folders = defaultdict(list)
     for row in np.argsort(taken, kind="stable")[: np.isfinite(taken).sum()]:  # NaN sorts last
-        folders[Path(part.items[row]).parent].append(row)
+        folders[Path(items.names[row]).parent].append(row)
     for rows in folders.values():
         leader = rows[0]
         for row in rows:
@@ -96,14 +97,15 @@ def _bursts(part: Part, taken: Numbers) -> Indices:
     return leaders
 
 
-def _subfolders(part: Part) -> Numbers:
+def subfolders(items: Items) -> Numbers:
     """The folder inside each image's class folder, so that `ill/ann` and `well/ann` are one patient.
 
     Any class's folder will do, since a label may have been corrected. Where no folder is named for a class,
     it is the name of the folder that holds the image.
     """
-    classes = set(np.asarray(part.labels).astype(str).tolist())
-    paths = [Path(item).absolute().parent.parts for item in part.items]
+    labels = items.label_names or (() if items.labels is None else items.labels)
+    classes = set(np.asarray(labels).astype(str).tolist())
+    paths = [Path(item).absolute().parent.parts for item in items.names]
     shared = sum(1 for _ in takewhile(lambda names: len(set(names)) == 1, zip(*set(paths), strict=False)))
 
     def subfolder(path: tuple[str, ...]) -> str:

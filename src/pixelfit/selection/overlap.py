@@ -1,0 +1,71 @@
+"""Which items of a test part are given away by the training items."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pixelfit.data.feature_table import FeatureTable
+from pixelfit.data.items import Items
+from pixelfit.runtime.arrays import Numbers
+from pixelfit.selection.duplicates import copies_in
+from pixelfit.selection.groups import BURST_SECONDS, Grouping, subfolders
+
+
+@dataclass(frozen=True, eq=False)
+class Overlap:
+    """What N test items share with the training items. An item may be there for several reasons."""
+
+    copies: dict[int, int]  # for each test row that is a copy, the training row
+    reasons: dict[str, Numbers]  # (N,) flags, under words that complete "24 test items ..."
+    shared: Numbers  # (N,) flags: for any reason
+
+
+def find_overlap(
+    train: Items,
+    train_table: FeatureTable,
+    grouping: Grouping,
+    test: Items,
+    test_table: FeatureTable,
+    group_by: str | None,
+) -> Overlap:
+    """The test items that would have shared a fold with a training item. `grouping` is that of `train`."""
+    copies = copies_in(train_table, grouping.copies, test_table)
+    copied = np.isin(np.arange(len(test)), list(copies))
+    reasons = {"are copies of training items": copied}
+    if group_by != "copies" and train_table.taken is not None and test_table.taken is not None:
+        bursts = _in_bursts(train, train_table.taken, test, test_table.taken)
+        reasons["share a burst with training photos"] = bursts & ~copied
+    reasons["are from groups that were also trained on"] = _in_groups(train, test, group_by)
+    shared = np.any(list(reasons.values()), axis=0)
+    return Overlap(copies, {words: flags for words, flags in reasons.items() if flags.any()}, shared)
+
+
+def _in_bursts(train: Items, train_times: Numbers, test: Items, test_times: Numbers) -> Numbers:
+    """Test photos taken within seconds of a training photo, in a folder of the same name if there is one.
+
+    So `test/cat` goes with `train/cat`, and a `test` that has no folders goes with every training photo.
+    """
+    shared = np.zeros(len(test), bool)
+    theirs, ours = np.flatnonzero(np.isfinite(train_times)), np.flatnonzero(np.isfinite(test_times))
+    their_folders = np.array([Path(train.names[row]).parent.name for row in theirs], str)
+    our_folders = np.array([Path(test.names[row]).parent.name for row in ours], str)
+    for folder in np.unique(our_folders):
+        beside = theirs[their_folders == folder]
+        times = np.sort(train_times[beside if len(beside) else theirs])
+        rows = ours[our_folders == folder]
+        before = np.searchsorted(times, test_times[rows] - BURST_SECONDS, "left")
+        shared[rows] = np.searchsorted(times, test_times[rows] + BURST_SECONDS, "right") > before
+    return shared
+
+
+def _in_groups(train: Items, test: Items, group_by: str | None) -> Numbers:
+    """Test items in a group or, if those count, a subfolder that the training items have too."""
+    pairs = [(train.groups, test.groups)]
+    if group_by == "folder":
+        pairs.append((subfolders(train), subfolders(test)))
+    shared = np.zeros(len(test), bool)
+    for theirs, ours in pairs:
+        if theirs is not None and ours is not None:
+            shared |= np.isin(ours, theirs) & (ours != "")
+    return shared
