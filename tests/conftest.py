@@ -12,6 +12,7 @@ from PIL import Image
 
 from pixelfit import InputError
 from pixelfit.features import hub
+from pixelfit.features.pretrained import BACKBONES
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["SCIPY_ARRAY_API"] = "1"  # without it, one of scikit-learn's estimator checks skips
@@ -54,7 +55,7 @@ def cifar(cifar_folder):
 def pinned_weights():
     """The folder that holds the real weights, fetched if need be."""
     try:
-        return hub.fetch_weights().parent
+        return hub.fetch_weights(BACKBONES["dinov2-small"].weights).parent
     except InputError as error:
         pytest.skip(f"dinov2-small is not available: {error}")
 

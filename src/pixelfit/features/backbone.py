@@ -1,11 +1,11 @@
-"""A frozen network on ONNX Runtime: normalise a frame, run it, pool what comes out."""
+"""A frozen network on ONNX Runtime: its weights, its session and its description."""
 
 import re
 import threading
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -15,8 +15,11 @@ from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.threads import stop_if_cancelled
 
+if TYPE_CHECKING:
+    from pixelfit.runtime.graph import Graph
+
 TOKEN_POOLS = ("cls", "mean", "cls+mean")  # of (tokens, D) outputs
-POOLS = (*TOKEN_POOLS, "spatial", "none")  # also the mean over a feature map, and a vector as it is
+MOST_TOKEN_VALUES = 1 << 23  # for one image: DINOv2-large at the largest frame fits
 OPEN_SESSIONS = 4  # the most that a process keeps
 
 _sessions: dict[object, Any] = {}
@@ -32,15 +35,14 @@ class Backbone(ImageExtractor):
     path: Path | None  # where they lie, if not on the hub
     mean: tuple[float, ...]  # of each channel, in grey levels
     deviation: tuple[float, ...]
-    channels_last: bool = False
-    output: str
     pool: str
     columns: int
+    tokens: tuple[int, int] | None = None  # patches, and the values in each
     device: str = "cpu"
 
     costly: ClassVar[bool] = True
     learnt: ClassVar[bool] = True
-    pools: ClassVar[tuple[str, ...]] = POOLS
+    pools: ClassVar[tuple[str, ...]]
 
     @property
     def name(self) -> str:
@@ -50,6 +52,10 @@ class Backbone(ImageExtractor):
     def n_features(self) -> int:
         return self.columns
 
+    @property
+    def token_shape(self) -> tuple[int, int] | None:
+        return self.tokens
+
     def graph_key(self) -> str:
         """Equal for backbones that run one graph."""
         return self.sha256
@@ -57,6 +63,10 @@ class Backbone(ImageExtractor):
     @abstractmethod
     def graph(self) -> bytes | Path:
         """The ONNX model, from weights that have been checked."""
+
+    @abstractmethod
+    def embed_frame(self, frame: Numbers, tokens: bool) -> list[Numbers]:
+        """The (D,) features of one (H, W, C) frame, followed by its int8 tokens if they are asked for."""
 
     @abstractmethod
     def check_weights(self) -> None:
@@ -99,43 +109,37 @@ class Backbone(ImageExtractor):
                     del _sessions[next(iter(_sessions))]
             return _sessions[key]
 
-    def run(self, frame: Numbers) -> Numbers:
-        """The network's output for one (H, W, C) frame, without its batch axis."""
+    def run(self, batch: Numbers, outputs: list[str]) -> list[Numbers]:
+        """These outputs of the network, for the first item of `batch`."""
         session = self.session()
-        source = session.get_inputs()[0]
-        image = frame if self.channels_last else frame.transpose(2, 0, 1)
-        shape = (1, 1, -1) if self.channels_last else (-1, 1, 1)
-        x = image.astype(np.float32, order="C")
-        x -= np.array(self.mean, np.float32).reshape(shape)
-        x /= np.array(self.deviation, np.float32).reshape(shape)
-        batch = np.repeat(x[None].astype(input_type(source), copy=False), batch_size(source), axis=0)
         try:
-            return np.asarray(session.run([self.output], {source.name: batch})[0][0], np.float32)
+            return [values[0] for values in session.run(outputs, {session.get_inputs()[0].name: batch})]
         except Exception as error:
             raise InputError(f"{self.name} cannot run on images of shape {batch.shape}: {error}") from error
 
-    def pooled(self, output: Numbers) -> Numbers:
-        """One vector of what `run` gives."""
-        if self.pool == "spatial":
-            return np.asarray(output.mean(axis=(0, 1) if self.channels_last else (1, 2)))
-        if self.pool == "none":
-            return output.ravel()
-        return np.concatenate(
-            [output[0] if part == "cls" else output[1:].mean(axis=0) for part in self.pool.split("+")]
-        )
-
     def embed(self, frames: Numbers) -> Numbers:
         features = np.empty((len(frames), self.columns), np.float32)
-        for row, frame in zip(features, frames, strict=True):
-            stop_if_cancelled()
-            vector = self.pooled(self.run(frame))
-            if vector.shape != row.shape or not np.isfinite(vector).all():
-                raise InputError(
-                    f"{self.name} did not give {self.columns:,} finite values for an image. "
-                    "Check its weights and its normalisation."
-                )
-            row[:] = vector
+        self._fill(frames, features)
         return features
+
+    def embed_with_tokens(self, frames: Numbers) -> tuple[Numbers, Numbers]:
+        assert self.tokens
+        features = np.empty((len(frames), self.columns), np.float32)
+        tokens = np.empty((len(frames), *self.tokens), np.int8)
+        self._fill(frames, features, tokens)
+        return features, tokens
+
+    def _fill(self, frames: Numbers, *tables: Numbers) -> None:
+        """Write each frame's features into the first table, and its tokens into the second, if any."""
+        for row, frame in enumerate(frames):
+            stop_if_cancelled()
+            for table, values in zip(tables, self.embed_frame(frame, len(tables) > 1), strict=True):
+                if values.shape != table[row].shape or not np.isfinite(values).all():
+                    raise InputError(
+                        f"{self.name} did not give {table[row].size:,} finite values for an image. "
+                        "Check its weights and its normalisation."
+                    )
+                table[row] = values
 
     def describe(self) -> dict[str, Any]:
         return super().describe() | {
@@ -143,8 +147,7 @@ class Backbone(ImageExtractor):
             "path": self.path and str(self.path),
             "mean": list(self.mean),
             "deviation": list(self.deviation),
-            "channels_last": self.channels_last,
-            "output": self.output,
+            "tokens": self.tokens and list(self.tokens),
             "pool": self.pool,
         }
 
@@ -153,6 +156,7 @@ class Backbone(ImageExtractor):
         shared = super().read_fields(fields)
         per_channel = numbers(shared["framing"].channels)
         path = fields.get("path", lambda value: value is None or is_text(value))
+        tokens = fields.get("tokens", lambda value: value is None or _is_token_shape(value), default=None)
         return shared | {
             "label": fields.get("name", is_text),
             "sha256": fields.get("sha256", lambda v: is_text(v) and bool(re.fullmatch("[0-9a-f]{64}", v))),
@@ -160,8 +164,7 @@ class Backbone(ImageExtractor):
             "path": Path(path) if path and not re.match(r"[\\/][\\/?]", path) else None,
             "mean": tuple(fields.get("mean", per_channel)),
             "deviation": tuple(fields.get("deviation", lambda value: per_channel(value) and all(value))),
-            "channels_last": fields.get("channels_last", among(False, True)),
-            "output": fields.get("output", is_text),
+            "tokens": tokens and tuple(tokens),
             "pool": fields.get("pool", among(*cls.pools)),
             "columns": fields.get("n_features", integer(MOST_FEATURES)),
         }
@@ -175,12 +178,12 @@ class Backbone(ImageExtractor):
         )
 
 
-def input_type(source: Any) -> np.dtype[Any]:
-    """The dtype of a session's input."""
-    name = source.type.removeprefix("tensor(").removesuffix(")")
-    return np.dtype("float32" if name == "float" else name)
+def normalise_in_graph(g: "Graph", frame: str, backbone: Backbone) -> str:
+    """The (H, W, C) float32 values that `backbone` expects, of a uint8 frame."""
+    centred = g("Sub", g.cast(frame, np.float32), np.array(backbone.mean, np.float32))
+    return g("Div", centred, np.array(backbone.deviation, np.float32))
 
 
-def batch_size(source: Any) -> int:
-    """One image, unless the input was exported for a fixed number."""
-    return source.shape[0] if isinstance(source.shape[0], int) and source.shape[0] > 0 else 1
+def _is_token_shape(value: Any) -> bool:
+    are_counts = numbers(2)(value) and all(map(integer(MOST_TOKEN_VALUES), value))
+    return are_counts and value[0] * value[1] <= MOST_TOKEN_VALUES

@@ -9,21 +9,24 @@ from typing import Any
 from pixelfit.data.feature_table import Block
 from pixelfit.data.items import Images, Items
 from pixelfit.features import dinov2
-from pixelfit.features.backbone import TOKEN_POOLS
+from pixelfit.features.backbone import TOKEN_POOLS, Backbone
 from pixelfit.features.encoder import open_encoder
-from pixelfit.features.extractor import Extractor, Pixels, Vectors
-from pixelfit.features.framing import Framing
-from pixelfit.features.hog import Hog
+from pixelfit.features.extractor import Extractor, ImageExtractor, Pixels, Vectors
+from pixelfit.features.framing import LARGEST_FRAME, Framing
+from pixelfit.features.hog import Hog, hog_cells
+from pixelfit.features.hub import DownloadError
+from pixelfit.features.pretrained import BACKBONES, DEFAULT_BACKBONE
 from pixelfit.features.restore import parse_description
 from pixelfit.features.survey import Survey, survey
-from pixelfit.runtime.errors import InputError, check_choice
+from pixelfit.runtime.errors import InputError, check_at_least, check_choice
+from pixelfit.runtime.progress import note
 
 # Extractors without weights, and the side to which each brings images that are large or of mixed sizes.
-PLAIN: dict[str, tuple[type[Pixels | Hog], int]] = {"pixels": (Pixels, 32), "hog": (Hog, 64)}
+PLAIN = {"pixels": 32, "hog": 64}
+SMALL_FRAME = 98  # pixels a side, at which a backbone sees small images
 ONNX_FILE = re.compile(r"(?P<path>.+?\.onnx)(:(?P<output>.+))?", re.IGNORECASE)
 CHOICES = {"precision": dinov2.PRECISIONS, "crop": ("whole", "center"), "pool": TOKEN_POOLS}
-# Of the poolings, this one was the most accurate in cross-validation on field photos.
-DEFAULTS = {"precision": "int8", "crop": "whole", "pool": "cls+mean"}
+DEFAULTS = {"precision": "int8", "crop": "whole", "pool": None}
 PUBLISHED = {"precision": "float32", "crop": "center", "pool": "cls"}
 
 
@@ -40,20 +43,30 @@ class FeatureOptions:
 
     def __post_init__(self) -> None:
         for key, value in self.given().items():
-            check_choice(key, value, CHOICES[key])
+            if key in CHOICES:
+                check_choice(key, value, CHOICES[key])
+        if self.size is not None:
+            check_at_least("size", self.size, 1)
+            if self.size > LARGEST_FRAME:
+                raise InputError(f"size is {self.size}. A frame has at most {LARGEST_FRAME} pixels a side.")
 
-    def given(self) -> dict[str, str]:
+    def given(self) -> dict[str, Any]:
         """The choices that the caller made."""
-        return {key: getattr(self, key) for key in CHOICES if getattr(self, key) is not None}
+        return {key: getattr(self, key) for key in (*CHOICES, "size") if getattr(self, key) is not None}
 
 
 def choose_extractors(items: Items, options: FeatureOptions, device: str = "cpu") -> list[Extractor]:
     """The extractors that `options` name, fitted to the size and depth of the images of `items`."""
     given = options.features
     features = os.fspath(given) if isinstance(given, str | os.PathLike) else ",".join(map(str, given))
+    extractors: list[Extractor]
     if isinstance(items.source, Images):
         seen = survey(items.source.pictures)
-        names = [name for given in _split(features) for name in _automatic(given, seen)]
+        names = [
+            name
+            for given in _split(features)
+            for name in (_automatic(seen, options, device) if given == "auto" else [given])
+        ]
         extractors = [_open(name, seen, options, device) for name in dict.fromkeys(names)]
     else:
         extractors = [_already_extracted(features, items.source.block, device)]
@@ -64,7 +77,7 @@ def choose_extractors(items: Items, options: FeatureOptions, device: str = "cpu"
         if not any(_settings(extractor).get(key) == value for extractor in extractors):
             raise InputError(
                 f"--{key} {value} cannot apply to {' or '.join(labels)} here. Leave it out: it is for "
-                f"running {dinov2.NAME} on images{' on a CPU' if value == 'int8' else ''}."
+                f"running {DEFAULT_BACKBONE} on images{' on a CPU' if value == 'int8' else ''}."
             )
     return extractors
 
@@ -76,31 +89,46 @@ def _split(features: str) -> list[str]:
     return [features] if is_one_path else [name.strip() for name in features.split(",")]
 
 
-def _automatic(name: str, seen: Survey) -> list[str]:
-    return [name] if name != "auto" else list(PLAIN) if seen.small else [dinov2.NAME]
+def _automatic(seen: Survey, options: FeatureOptions, device: str) -> list[str]:
+    """The default backbone. Small images can do without it, unless an option is meant for it."""
+    if seen.small and not options.given():
+        try:
+            _open(DEFAULT_BACKBONE, seen, options, device).prepare()
+        except DownloadError:
+            note(
+                f"The weights of {DEFAULT_BACKBONE} cannot be downloaded, so these small images use "
+                f"{','.join(PLAIN)}, which is usually less accurate. "
+                f"To see what stops the download, give --features {DEFAULT_BACKBONE}."
+            )
+            return list(PLAIN)
+    return [DEFAULT_BACKBONE]
 
 
-def _open(name: str, seen: Survey, options: FeatureOptions, device: str) -> Extractor:
+def _open(name: str, seen: Survey, options: FeatureOptions, device: str) -> ImageExtractor:
     levels: dict[str, Any] = {"value_range": seen.value_range, "white_level": seen.white_level}
     if name in PLAIN:
-        kind, side = PLAIN[name]
-        return kind(framing=Framing(*(seen.size or (side, side)), seen.channels), **levels)
-    chosen = (PUBLISHED if options.published else DEFAULTS) | options.given()
+        framing = Framing(*(seen.size or (PLAIN[name], PLAIN[name])), seen.channels)
+        if name == "hog":
+            return Hog(framing=framing, cells=hog_cells(framing.height, framing.width), **levels)
+        return Pixels(framing=framing, **levels)
+    chosen: dict[str, Any] = {**(PUBLISHED if options.published else DEFAULTS), **options.given()}
     precision = chosen.pop("precision")
-    shared = levels | chosen | {"device": device}
-    if name == dinov2.NAME:
-        return dinov2.open_dinov2(None, precision, **shared)
+    shared: dict[str, Any] = levels | chosen | {"size": options.size and int(options.size), "device": device}
+    if name in BACKBONES:
+        if seen.small and not chosen["pool"]:  # a named pooling stands for the published frame too
+            shared["size"] = shared["size"] or SMALL_FRAME
+        return dinov2.open_dinov2(name, precision, **shared)
     if name and (folder := Path(name).expanduser()).is_dir():
         return _checked(dinov2.open_dinov2(folder, precision, **shared))
     if match := ONNX_FILE.fullmatch(name):
         return _checked(open_encoder(Path(match["path"]).expanduser(), match["output"], **shared))
     raise InputError(
-        f"features is {name!r}. Choose from auto, pixels, hog, {dinov2.NAME}, a folder of DINOv2 weights, "
-        "FILE.onnx and FILE.onnx:OUTPUT, or give several with commas between."
+        f"features is {name!r}. Choose from auto, pixels, hog, {', '.join(BACKBONES)}, a folder of "
+        "DINOv2 weights, FILE.onnx and FILE.onnx:OUTPUT, or give several with commas between."
     )
 
 
-def _checked(extractor: Extractor) -> Extractor:
+def _checked(extractor: ImageExtractor) -> ImageExtractor:
     """Settings from a user's files pass, before the work starts, the checks that a saved model must."""
     parse_description(extractor.describe())
     return extractor
@@ -123,6 +151,7 @@ def _already_extracted(features: str, block: Block, device: str) -> Extractor:
 
 def _settings(extractor: Extractor) -> dict[str, Any]:
     description = extractor.describe()
-    if "framing" not in description:
+    if not isinstance(extractor, Backbone):
         return {}
-    return description | {"crop": "center" if description["framing"]["shorter"] else "whole"}
+    framing = extractor.framing
+    return description | {"crop": "center" if framing.shorter else "whole", "size": framing.height}

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from pixelfit.runtime.errors import InputError
 
-VERSION = 1  # of descriptions. A change to the features that one stands for needs a new version.
+VERSION = 2  # of descriptions. A change to the features that one stands for needs a new version.
 MOST_FEATURES = 1 << 26
 
 Check: TypeAlias = Callable[[Any], bool]

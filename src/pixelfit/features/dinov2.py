@@ -1,22 +1,29 @@
 """DINOv2 (Oquab et al. 2023), from the hub or from a folder of its weights."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pixelfit.features import hub
-from pixelfit.features.backbone import TOKEN_POOLS, Backbone
+from pixelfit.features.backbone import TOKEN_POOLS, Backbone, normalise_in_graph
 from pixelfit.features.cache import key_of, remembered_hash, user_cache
 from pixelfit.features.description import VERSION, Fields, among, integer
 from pixelfit.features.preprocessor import CONFIG_FILE, preprocessing, read_json
+from pixelfit.features.pretrained import BACKBONES, DEFAULT_BACKBONE, Shape, name_of_weights
+from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
 
-NAME = "dinov2-small"
+if TYPE_CHECKING:
+    from pixelfit.runtime.graph import Graph
+
 PRECISIONS = ("int8", "float32")
-# What the pinned revision's two JSON files say.
-PINNED_CONFIG: dict[str, Any] = {"model_type": "dinov2", "hidden_size": 384, "num_attention_heads": 6}
+# The pooling that reads several blocks, and what it keeps of each. The last block's `cls+mean` comes first.
+BLOCKS, BLOCK_PARTS = "blocks", ("cls", "mean", "deviation")
+BLOCKS_READ = 4  # evenly spaced: early blocks keep the texture and colour that the last one drops
+# What `preprocessor_config.json` says for every published size.
 PINNED_PREPROCESSOR: dict[str, Any] = {
     "size": 256,
     "crop_size": 224,
@@ -32,9 +39,15 @@ class Dinov2(Backbone):
     heads: int
     epsilon: float
     precision: str
+    blocks: tuple[int, ...] = ()  # those that the pooling `blocks` reads, counted from 1, the last first
 
     kind = "dinov2"
-    pools = TOKEN_POOLS
+    pools = (*TOKEN_POOLS, BLOCKS)
+
+    @property
+    def first_columns(self) -> int:
+        """The last block's class token and mean patch token."""
+        return 2 * self.columns // (len(BLOCK_PARTS) * len(self.blocks)) if self.blocks else self.columns
 
     @property
     def runs_in(self) -> str:
@@ -46,6 +59,7 @@ class Dinov2(Backbone):
             "heads": self.heads,
             "epsilon": self.epsilon,
             "precision": self.precision,
+            "blocks": list(self.blocks),
         }
 
     @classmethod
@@ -54,7 +68,17 @@ class Dinov2(Backbone):
             "heads": fields.get("heads", integer(1024)),
             "epsilon": fields.get("epsilon", lambda value: isinstance(value, float) and 0 < value < 1),
             "precision": fields.get("precision", among(*PRECISIONS)),
+            "blocks": tuple(fields.get("blocks", _are_blocks, default=[])),
         }
+
+    def embed_frame(self, frame: Numbers, tokens: bool) -> list[Numbers]:
+        return self.run(frame, ["features", "tokens"] if tokens else ["features"])
+
+    def graph_of(self, g: "Graph", frame: str, tokens: bool) -> tuple[str, str | None]:
+        from pixelfit.features.splice import load_network, splice
+
+        outputs = splice(g, load_network(self.graph(), self.name), frame)
+        return outputs["features"], outputs["tokens"] if tokens else None
 
     def hash_at(self, path: Path) -> str:
         return weights_hash(path / hub.WEIGHTS_FILE)
@@ -63,10 +87,11 @@ class Dinov2(Backbone):
         return super().identity() | {"precision": self.runs_in}
 
     def graph_key(self) -> str:
-        size = self.framing.height, self.framing.width
-        return key_of(VERSION, self.sha256, self.heads, self.epsilon, self.runs_in, size)
+        network = self.sha256, self.heads, self.epsilon, self.runs_in
+        return key_of(VERSION, network, self.framing.shape, self.mean, self.deviation, self.pool, self.blocks)
 
     def graph(self) -> bytes:
+        """From a uint8 frame to its `features` and its `tokens`."""
         graphs, key = user_cache("graphs"), self.graph_key()
         if (graph := graphs.get(key)) is None:
             graph = self._build(self._weights_file())
@@ -86,56 +111,95 @@ class Dinov2(Backbone):
         self.check_weights()
         if file := self._local_file():
             return file
-        if self.sha256 != hub.SHA256:
+        if not (name := name_of_weights(self.sha256)):
             raise self.wrong_weights(None)
-        return hub.fetch_weights()
+        return hub.fetch_weights(BACKBONES[name].weights)
 
     def _build(self, file: Path) -> bytes:
         from safetensors import SafetensorError
         from safetensors.numpy import load_file
 
         from pixelfit.features.transformer import Transformer
+        from pixelfit.runtime.graph import Graph, port
 
+        g = Graph("dinov2/")
         try:
             weights = {
                 name.removeprefix("dinov2."): tensor.astype(np.float32, copy=False)  # as a fine-tuned one has
                 for name, tensor in load_file(file).items()
             }
             network = Transformer(weights, self.heads, self.epsilon, int8=self.runs_in == "int8")
-            return network.graph(self.framing.height, self.framing.width)
-        except (SafetensorError, KeyError, TypeError, ValueError) as error:
+            blocks = network.blocks(g, normalise_in_graph(g, "frame", self), *self.framing.shape[:2])
+            parts = BLOCK_PARTS if self.pool == BLOCKS else self.pool.split("+")
+            read = [blocks[number - 1] for number in self.blocks] or blocks[-1:]
+            features = g("Concat", *(row for x in read for row in network.pooled(g, x, parts)), axis=1)
+            tokens = network.patch_tokens(g, blocks[-1])
+        except (SafetensorError, LookupError, TypeError, ValueError) as error:
             raise InputError(
                 f"{file} does not hold DINOv2's weights in float32 or float16 ({error}). Copy it again."
             ) from error
+        outputs = {
+            features: port("features", np.float32, [1, "columns"]),
+            tokens: port("tokens", np.int8, [1, "patches", "width"]),
+        }
+        return bytes(g.finish(port("frame", np.uint8, self.framing.shape), outputs).SerializeToString())
 
 
-def open_dinov2(folder: Path | None, precision: str, crop: str, pool: str, **rest: Any) -> Dinov2:
-    """The pinned `dinov2-small`, or the weights in `folder`. Nothing is fetched or built yet."""
-    digest = hub.SHA256 if folder is None else weights_hash(folder / hub.WEIGHTS_FILE)
-    config, preprocessor, where = PINNED_CONFIG, PINNED_PREPROCESSOR, folder and folder / CONFIG_FILE
-    if folder and digest != hub.SHA256:
-        config = read_json(folder / "config.json")
-        preprocessor = read_json(where) if where and where.exists() else preprocessor
-    depth, heads = config.get("hidden_size"), config.get("num_attention_heads")
+def open_dinov2(
+    source: str | Path, precision: str, crop: str, pool: str | None, size: int | None, **rest: Any
+) -> Dinov2:
+    """The backbone of that name in the table, or the weights in that folder. Nothing is fetched or built yet.
+
+    Without a `pool` it reads several blocks and gives tokens. Without a `size` it takes its published one.
+    """
+    folder = source.resolve() if isinstance(source, Path) else None
+    digest = weights_hash(folder / hub.WEIGHTS_FILE) if folder else BACKBONES[str(source)].weights.sha256
+    known = name_of_weights(digest)
+    label = known or Path(folder or source).name
+    shape = BACKBONES[known].shape if known else _read_shape(Path(source))
+    where = Path(source) / CONFIG_FILE
+    preprocessor = read_json(where) if not known and where.exists() else PINNED_PREPROCESSOR
+    if size and size % shape.patch:
+        below = max(1, size // shape.patch) * shape.patch
+        raise InputError(
+            f"--size is {size}, but {label} cuts its frame into patches of {shape.patch} pixels. "
+            f"Give a multiple of {shape.patch}, such as {below} or {below + shape.patch}."
+        )
+    steps = preprocessing(preprocessor, where, crop, size=size)
+    rows, columns = (side // shape.patch for side in steps["framing"].shape[:2])
+    spaced = {math.ceil(shape.layers * (step + 1) / BLOCKS_READ) for step in range(BLOCKS_READ)}
+    return Dinov2(
+        label=label,
+        sha256=digest,
+        path=folder,
+        pool=pool or BLOCKS,
+        blocks=() if pool else tuple(sorted(spaced, reverse=True)),
+        columns=shape.width * (len(pool.split("+")) if pool else len(BLOCK_PARTS) * len(spaced)),
+        tokens=None if pool or rows != columns else (rows * columns, shape.width),
+        heads=shape.heads,
+        epsilon=shape.epsilon,
+        precision="float32" if rest["device"].startswith("cuda") else precision,
+        **steps,
+        **rest,
+    )
+
+
+def _read_shape(folder: Path) -> Shape:
+    config = read_json(folder / "config.json")
+    counts: list[Any] = [config.get(key) for key in ("hidden_size", "num_attention_heads")]
+    counts += [config.get("num_hidden_layers", Shape.layers), config.get("patch_size", Shape.patch)]
     plain = config.get("hidden_act", "gelu") == "gelu" and not config.get("use_swiglu_ffn")
-    if config.get("model_type") != "dinov2" or not plain or not isinstance(depth, int) or not heads:
+    if config.get("model_type") != "dinov2" or not plain or not all(map(integer(1 << 16), counts)):
         raise InputError(
             f"{folder} holds a model of type {config.get('model_type')}, not DINOv2 small, base or large "
             "without registers. Export it to ONNX and give --features FILE.onnx."
         )
-    return Dinov2(
-        label=NAME if folder is None or digest == hub.SHA256 else folder.resolve().name,
-        sha256=digest,
-        path=folder and folder.resolve(),
-        output="last_hidden_state",
-        pool=pool,
-        columns=depth * len(pool.split("+")),
-        heads=heads,
-        epsilon=config.get("layer_norm_eps", 1e-6),
-        precision="float32" if rest["device"].startswith("cuda") else precision,
-        **preprocessing(preprocessor, where, crop),
-        **rest,
-    )
+    width, heads, layers, patch = map(int, counts)
+    return Shape(width, heads, layers, patch, config.get("layer_norm_eps", Shape.epsilon))
+
+
+def _are_blocks(value: Any) -> bool:
+    return isinstance(value, list) and len(value) <= BLOCKS_READ and all(map(integer(1 << 16), value))
 
 
 def weights_hash(file: Path) -> str:
@@ -144,5 +208,6 @@ def weights_hash(file: Path) -> str:
         return remembered_hash(file)
     except OSError as error:
         raise InputError(
-            f"Cannot read {file}: {error.strerror}. A folder of weights holds the files of {hub.REPOSITORY}."
+            f"Cannot read {file}: {error.strerror}. A folder of weights holds the files of a repository "
+            f"such as {BACKBONES[DEFAULT_BACKBONE].weights.repository}."
         ) from error

@@ -1,26 +1,109 @@
 """A user's own ONNX image encoder."""
 
 import json
+import math
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pixelfit.features.backbone import Backbone
+from pixelfit.features.backbone import TOKEN_POOLS, Backbone, normalise_in_graph
 from pixelfit.features.cache import key_of, remembered_hash, user_cache
+from pixelfit.features.description import Fields, among, is_text
 from pixelfit.features.framing import Framing
 from pixelfit.features.preprocessor import CONFIG_FILE, preprocessing, read_json
+from pixelfit.features.tokens import quantise, quantise_in_graph
+from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
 
+if TYPE_CHECKING:
+    from pixelfit.runtime.graph import Graph
+
 INPUT_TYPES = ("tensor(float)", "tensor(float16)", "tensor(double)", "tensor(uint8)")
+LEADING_TOKENS = (0, 1, 2, 5)  # none, a class token, DeiT's two, and a class token with four registers
+LARGEST_TOKENS = 1 << 20  # values for one image: ten times DINOv2's. Finer maps would fill the disk.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Encoder(Backbone):
     """It runs as it is, in whatever precision it was saved."""
 
+    output: str
+    channels_last: bool = False  # in its input
+    map_channels_last: bool = False  # in its output, if that is a feature map
+
     kind = "onnx"
+    pools = (*TOKEN_POOLS, "spatial", "none")  # also the mean over a feature map, and a vector as it is
+
+    def output_for(self, frame: Numbers) -> Numbers:
+        """The network's output for one (H, W, C) frame, without its batch axis."""
+        source = self.session().get_inputs()[0]
+        x = (frame - np.array(self.mean, np.float32)) / np.array(self.deviation, np.float32)
+        x = x if self.channels_last else x.transpose(2, 0, 1)
+        dtype = source.type.removeprefix("tensor(").removesuffix(")")
+        count = (
+            source.shape[0] if isinstance(source.shape[0], int) else 1
+        )  # some are saved for a fixed number
+        batch = np.repeat(x[None].astype("float32" if dtype == "float" else dtype), max(1, count), axis=0)
+        return np.asarray(self.run(batch, [self.output])[0], np.float32)
+
+    def embed_frame(self, frame: Numbers, tokens: bool) -> list[Numbers]:
+        output = self.output_for(frame)
+        if self.pool == "none":
+            return [output.ravel()]
+        if self.pool == "spatial":
+            cells = output if self.map_channels_last else np.moveaxis(output, 0, -1)
+            output = cells.reshape(-1, cells.shape[-1])
+            features = output.mean(axis=0)
+        else:
+            parts = [output[0] if part == "cls" else output[1:].mean(axis=0) for part in self.pool.split("+")]
+            features = np.concatenate(parts)
+        return [features, quantise(output[-self.tokens[0] :])] if tokens and self.tokens else [features]
+
+    def graph_of(self, g: "Graph", frame: str, tokens: bool) -> tuple[str, str | None]:
+        from pixelfit.features.splice import load_network, network_input, splice
+
+        network = load_network(self.graph(), self.name)
+        source, end = network_input(network).type.tensor_type, np.iinfo(np.int64).max
+        x = normalise_in_graph(g, frame, self)
+        x = x if self.channels_last else g("Transpose", x, perm=[2, 0, 1])
+        x = g("Cast", g("Expand", x, [max(1, source.shape.dim[0].dim_value), 1, 1, 1]), to=source.elem_type)
+        output = features = g.cast(g("Gather", splice(g, network, x)[self.output], 0), np.float32)
+        if self.pool == "spatial":
+            cells = output if self.map_channels_last else g("Transpose", output, perm=[1, 2, 0])
+            output = g("Reshape", cells, [-1, self.columns])
+            features = g("ReduceMean", output, [0])
+        elif self.pool != "none":
+            first, rest = g("Slice", output, [0], [1]), g("Slice", output, [1], [end])
+            parts = [first if part == "cls" else g("ReduceMean", rest, [0]) for part in self.pool.split("+")]
+            features = g("Concat", *parts, axis=1)
+        features = g("Reshape", features, [1, self.columns])
+        if not (tokens and self.tokens):
+            return features, None
+        patches = g("Unsqueeze", g("Slice", output, [-self.tokens[0]], [end]), [0])
+        return features, quantise_in_graph(g, patches, self.tokens[1])
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {
+            "output": self.output,
+            "channels_last": self.channels_last,
+            "map_channels_last": self.map_channels_last,
+        }
+
+    @classmethod
+    def read_fields(cls, fields: Fields) -> dict[str, Any]:
+        channels_last = fields.get("channels_last", among(False, True))
+        return super().read_fields(fields) | {
+            "output": fields.get("output", is_text),
+            "channels_last": channels_last,
+            # Version 1 took a feature map to be laid out as the input is.
+            "map_channels_last": fields.get("map_channels_last", among(False, True), default=channels_last),
+        }
+
+    def weight_files(self) -> list[Path]:
+        return encoder_files(self.graph())
 
     def graph(self) -> Path:
         self.check_weights()
@@ -36,8 +119,10 @@ class Encoder(Backbone):
             raise self.wrong_weights(found)
 
 
-def open_encoder(path: Path, output: str | None, crop: str, pool: str, **rest: Any) -> Encoder:
-    """Learn what the encoder at `path` takes and gives, by running it once."""
+def open_encoder(
+    path: Path, output: str | None, crop: str, pool: str | None, size: int | None, **rest: Any
+) -> Encoder:
+    """Learn what the encoder at `path` takes and gives, by running it. With a `pool` it gives no tokens."""
     digest = encoder_hash(path)
     config = path.with_name(CONFIG_FILE)
     if not config.exists() and path.absolute().parent.name == "onnx":  # as the hub lays repositories out
@@ -66,16 +151,36 @@ def open_encoder(path: Path, output: str | None, crop: str, pool: str, **rest: A
     settings = read_json(config)
     if source.type == "tensor(uint8)":  # it takes pixels, and normalises them itself
         settings |= {"do_rescale": False, "do_normalize": False}
-    steps = preprocessing(settings, config, crop, channels)
+    steps = preprocessing(settings, config, crop, channels, size)
     encoder = replace(encoder, output=output, channels_last=channels_last, **steps)
 
-    trial = encoder.run(np.zeros(encoder.framing.shape, np.uint8))
-    has_tokens = trial.ndim == 2 and min(trial.shape) > 1
-    if trial.ndim == 0:
+    blank = np.zeros(encoder.framing.shape, np.uint8)
+    shape = encoder.output_for(blank).shape
+    if not shape:
         raise InputError(f"Output {output} of {path} has no batch axis. Export it as (N, D).")
-    pool = pool if has_tokens else "spatial" if trial.ndim == 3 else "none"
-    encoder = replace(encoder, pool=pool)
-    return replace(encoder, columns=len(encoder.pooled(trial)))
+    if len(shape) == 2 and min(shape) > 1:
+        side = math.isqrt(shape[0])  # the patches come last, after any class token and registers
+        is_grid = shape[0] - side**2 in LEADING_TOKENS and blank.shape[0] == blank.shape[1]
+        encoder, grid = replace(encoder, pool=pool or "cls+mean"), (side * is_grid, side, shape[1])
+    elif len(shape) == 3:
+        last = _has_channels_last(shape, encoder)
+        encoder = replace(encoder, pool="spatial", map_channels_last=last)
+        grid = shape if last else (*shape[1:], shape[0])
+    else:
+        grid = (0, 0, 0)
+    if not pool and grid[0] == grid[1] > 1 and math.prod(grid) <= LARGEST_TOKENS:
+        encoder = replace(encoder, tokens=(grid[0] * grid[1], grid[2]))
+    return replace(encoder, columns=len(encoder.embed_frame(blank, tokens=False)[0]))
+
+
+def _has_channels_last(shape: tuple[int, ...], encoder: Encoder) -> bool:
+    """A feature map's rows and columns are the two axes in the frame's proportions.
+
+    Where both pairs are, it is laid out as the input is.
+    """
+    frame = encoder.framing.height / encoder.framing.width
+    front, back = (abs(math.log(rows / columns / frame)) for rows, columns in pairwise(shape))
+    return encoder.channels_last if math.isclose(front, back) else front < back
 
 
 def encoder_files(path: Path) -> list[Path]:
@@ -98,12 +203,13 @@ def encoder_hash(path: Path) -> str:
 def _external_files(path: Path) -> list[str]:
     import onnx
 
+    from pixelfit.features.splice import external_tensors
+
     contents = path.read_bytes()
     try:
-        graph = onnx.load_model_from_string(contents).graph
+        tensors = external_tensors(onnx.load_model_from_string(contents))
     except Exception as error:  # protobuf's own
         raise InputError(f"{path} is not an ONNX model, or is cut off ({error}).") from error
-    tensors = [*graph.initializer, *(attribute.t for node in graph.node for attribute in node.attribute)]
     names = {entry.value for tensor in tensors for entry in tensor.external_data if entry.key == "location"}
     for name in names:
         if Path(name).anchor or ".." in Path(name).parts or not (path.parent / name).is_file():

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from pixelfit.features.description import MOST_FEATURES, VERSION, Fields, among,
 from pixelfit.features.framing import FILTERS, LARGEST_FRAME, Framing
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from pixelfit.runtime.graph import Graph
 
 
 class Extractor(ABC):
@@ -53,6 +56,10 @@ class Extractor(ABC):
     def on(self, device: str) -> Self:
         """This extractor, run on `device` if it can be."""
         return self
+
+    def weight_files(self) -> list[Path]:
+        """The user's files whose contents go into an export."""
+        return []
 
     def with_weights(self, moved: Path | None) -> Self:
         """This extractor, once its weights are checked: those at `moved`, or where they were."""
@@ -97,6 +104,13 @@ class ImageExtractor(Extractor):
         """The features, and (N, *token_shape) int8 tokens. Only for an extractor with a `token_shape`."""
         raise NotImplementedError
 
+    @abstractmethod
+    def graph_of(self, g: "Graph", frame: str, tokens: bool) -> tuple[str, str | None]:
+        """`embed` as ONNX operators on an (H, W, C) uint8 frame: (1, D) features of `dtype`.
+
+        With `tokens`, also the (1, *token_shape) int8 tokens.
+        """
+
     def prepare(self) -> None:
         """Do what is slow and may fail, such as a download, before the work is shared out."""
 
@@ -133,6 +147,9 @@ class Pixels(ImageExtractor):
 
     def embed(self, frames: Numbers) -> Numbers:
         return frames.reshape(len(frames), self.n_features)
+
+    def graph_of(self, g: "Graph", frame: str, tokens: bool) -> tuple[str, None]:
+        return g("Reshape", frame, [1, self.n_features]), None
 
 
 def _read_framing(fields: Fields) -> Framing:

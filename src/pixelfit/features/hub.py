@@ -34,16 +34,11 @@ class Published:
     size: int  # in bytes
 
 
-DINOV2_SMALL = Published(
-    "facebook/dinov2-small",
-    "ed25f3a31f01632728cabb09d1542f84ab7b0056",
-    "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
-    88_249_960,
-)
-REPOSITORY, REVISION, SHA256 = DINOV2_SMALL.repository, DINOV2_SMALL.revision, DINOV2_SMALL.sha256
+class DownloadError(InputError):
+    """Published weights are not on this machine, and cannot be fetched."""
 
 
-def fetch_weights(weights: Published = DINOV2_SMALL) -> Path:
+def fetch_weights(weights: Published) -> Path:
     """The file of `weights`, checked. No connection is opened if a whole copy is already here."""
     # The hub's client and its Xet downloader each read their switch once, when they are first used.
     os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_XET_TELEMETRY_ENABLED="0")
@@ -65,7 +60,7 @@ def fetch_weights(weights: Published = DINOV2_SMALL) -> Path:
                 break
     cause = str(failure.__cause__ or failure).strip().partition("\n")[0]
     advice = "Set HF_TOKEN to a token that the server accepts"
-    raise InputError(
+    raise DownloadError(
         f"Cannot download {weights.repository} ({cause}). "
         f"{advice if _status(failure) in _WANTS_TOKEN else 'Try again with a network'}, or copy that "
         "repository's files to a folder and name it with --features FOLDER (for a saved model, --weights "

@@ -1,6 +1,7 @@
 """Reading an image size and a normalisation from a Hugging Face `preprocessor_config.json`."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +22,10 @@ def read_json(path: Path) -> dict[str, Any]:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from error
 
 
-def preprocessing(config: dict[str, Any], where: object, crop: str, channels: int = 3) -> dict[str, Any]:
-    """The `framing`, `mean` and `deviation` of a backbone."""
+def preprocessing(
+    config: dict[str, Any], where: object, crop: str, channels: int = 3, size: int | None = None
+) -> dict[str, Any]:
+    """The `framing`, `mean` and `deviation` of a backbone. `size` replaces the frame's own."""
     if asked := [key for key in UNSUPPORTED if config.get(key)]:
         raise InputError(f"{where} asks for {asked[0]}, which pixelfit lacks. Move that step into the model.")
     try:
@@ -31,8 +34,9 @@ def preprocessing(config: dict[str, Any], where: object, crop: str, channels: in
         mean, deviation = (config["image_mean"], config["image_std"]) if normalises else (0, 1)
         if not np.all(deviation):
             raise ValueError("a deviation is zero")
+        framing = _framing(config, crop, channels)
         return {
-            "framing": _framing(config, crop, channels),
+            "framing": _at_size(framing, size) if size else framing,
             "mean": _in_grey_levels(mean, scale, channels),
             "deviation": _in_grey_levels(deviation, scale, channels),
         }
@@ -54,6 +58,12 @@ def _framing(config: dict[str, Any], crop: str, channels: int) -> Framing:
     if (code := config.get("resample", FILTERS["bicubic"])) not in names:
         raise ValueError(f"resample is {code}, not 2 for bilinear or 3 for bicubic")
     return Framing(height, width, channels, shorter, names[code])
+
+
+def _at_size(framing: Framing, size: int) -> Framing:
+    """A square frame that shows the same share of the picture."""
+    shorter = framing.shorter and framing.shorter * size // max(framing.height, framing.width)
+    return replace(framing, height=size, width=size, shorter=shorter)
 
 
 def _sides(size: Any) -> tuple[int, int]:

@@ -1,13 +1,14 @@
 """DINOv2's vision transformer as an ONNX graph, straight from its weights."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from pixelfit.features.tokens import quantise_in_graph
 from pixelfit.runtime.arrays import Numbers
-from pixelfit.runtime.graph import Graph, port
+from pixelfit.runtime.graph import Graph
 
 TINY = np.float32(1e-12)  # keeps a scale positive where the weights are all zero
 
@@ -21,31 +22,41 @@ class Transformer:
     epsilon: float
     int8: bool
 
-    def graph(self, height: int, width: int) -> bytes:
-        """A model from one normalised (1, 3, H, W) image to its (1, 1 + patches, D) tokens.
+    def blocks(self, g: Graph, image: str, height: int, width: int) -> list[str]:
+        """The (1, 1 + patches, D) tokens after each block, for one normalised (H, W, 3) image.
 
         An int8 product takes one scale for all its input, so with two images in a call the features of
         each would depend on the other.
         """
-        g = Graph("dinov2/")
-        x = self._tokens(g, "pixel_values", height, width)
+        x, outputs = self._tokens(g, image, height, width), []
         for layer in range(sum(name.endswith(".norm1.weight") for name in self.weights)):
             x = g("Add", x, self._attention(g, x, f"encoder.layer.{layer}"))
             x = g("Add", x, self._mlp(g, x, f"encoder.layer.{layer}"))
-        gain, shift = self._pair("layernorm")
-        x = g("LayerNormalization", x, gain, shift, epsilon=self.epsilon)
-        source = port("pixel_values", np.float32, [1, 3, height, width])
-        tokens = port("last_hidden_state", np.float32, [1, "tokens", len(gain)])
-        graph: bytes = g.finish(source, {x: tokens}).SerializeToString()
-        return graph
+            outputs.append(x)
+        return outputs
+
+    def pooled(self, g: Graph, block: str, parts: Sequence[str]) -> list[str]:
+        """(1, D) summaries of a block's tokens, after the final norm: `cls`, `mean` or `deviation`."""
+        x = g("LayerNormalization", block, *self._pair("layernorm"), epsilon=self.epsilon)
+        patches = g("Squeeze", _patches(g, x), [0])
+        mean = g("ReduceMean", patches, [0])
+        summaries = {"cls": g("Gather", x, 0, axis=1), "mean": mean}
+        if "deviation" in parts:
+            centred = g("Sub", patches, mean)
+            summaries["deviation"] = g("Sqrt", g("ReduceMean", g("Mul", centred, centred), [0]))
+        return [summaries[part] for part in parts]
+
+    def patch_tokens(self, g: Graph, block: str) -> str:
+        """A block's (1, patches, D) int8 tokens: the final norm without its gain and shift."""
+        return quantise_in_graph(g, _patches(g, block), len(self.weights["layernorm.weight"]))
 
     def _tokens(self, g: Graph, image: str, height: int, width: int) -> str:
         """The class token and each patch's, with their positions added."""
         w, b = self._pair("embeddings.patch_embeddings.projection")
         depth, patch = len(w), w.shape[-1]
         rows, columns = height // patch, width // patch
-        patches = g("Reshape", image, [3, rows, patch, columns, patch])
-        patches = g("Reshape", g("Transpose", patches, perm=[1, 3, 0, 2, 4]), [1, rows * columns, -1])
+        patches = g("Reshape", image, [rows, patch, columns, patch, 3])
+        patches = g("Reshape", g("Transpose", patches, perm=[0, 2, 4, 1, 3]), [1, rows * columns, -1])
 
         positions = self.weights["embeddings.position_embeddings"][0]
         side = math.isqrt(len(positions) - 1)
@@ -95,3 +106,8 @@ class Transformer:
 
     def _pair(self, name: str) -> tuple[Numbers, Numbers]:
         return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+
+
+def _patches(g: Graph, tokens: str) -> str:
+    """All tokens but the class token."""
+    return g("Slice", tokens, [1], [np.iinfo(np.int64).max], [1])
