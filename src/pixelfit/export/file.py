@@ -8,7 +8,6 @@ from onnx import ModelProto, helper
 from onnx.checker import MAXIMUM_PROTOBUF
 
 from pixelfit.classifiers.stack import AffineStack
-from pixelfit.export.backbone import backbone_features
 from pixelfit.export.framing import frame
 from pixelfit.export.probabilities import calibrated
 from pixelfit.features.backbone import Backbone
@@ -58,8 +57,7 @@ def _assemble(model: Model) -> ModelProto:
     if isinstance(extractor, ImageExtractor):
         source = port("image", np.uint8, ["height", "width", 3])
         row = frame(g, "image", extractor.framing)
-        if isinstance(extractor, Backbone):
-            row = backbone_features(g, row, extractor)
+        row, _ = extractor.graph_of(g, row, tokens=False)
     else:
         source, row = port("image", _vector_type(model), [extractor.n_features]), "image"
     row = g("Reshape", row, [1, extractor.n_features])

@@ -119,7 +119,7 @@ class Dinov2(Backbone):
         from safetensors import SafetensorError
         from safetensors.numpy import load_file
 
-        from pixelfit.features.transformer import Transformer
+        from pixelfit.features.transformer import Transformer, summaries
         from pixelfit.runtime.graph import Graph, port
 
         g = Graph("dinov2/")
@@ -131,9 +131,9 @@ class Dinov2(Backbone):
             network = Transformer(weights, self.heads, self.epsilon, int8=self.runs_in == "int8")
             blocks = network.blocks(g, normalise_in_graph(g, "frame", self), *self.framing.shape[:2])
             parts = BLOCK_PARTS if self.pool == BLOCKS else self.pool.split("+")
-            read = [blocks[number - 1] for number in self.blocks] or blocks[-1:]
-            features = g("Concat", *(row for x in read for row in network.pooled(g, x, parts)), axis=1)
-            tokens = network.patch_tokens(g, blocks[-1])
+            read = [network.final_norm(g, blocks[number - 1]) for number in self.blocks or [len(blocks)]]
+            features = g("Concat", *(row for x in read for row in summaries(g, x, parts)), axis=1)
+            tokens = network.patch_tokens(g, read[0])
         except (SafetensorError, LookupError, TypeError, ValueError) as error:
             raise InputError(
                 f"{file} does not hold DINOv2's weights in float32 or float16 ({error}). Copy it again."

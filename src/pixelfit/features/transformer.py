@@ -35,20 +35,15 @@ class Transformer:
             outputs.append(x)
         return outputs
 
-    def pooled(self, g: Graph, block: str, parts: Sequence[str]) -> list[str]:
-        """(1, D) summaries of a block's tokens, after the final norm: `cls`, `mean` or `deviation`."""
-        x = g("LayerNormalization", block, *self._pair("layernorm"), epsilon=self.epsilon)
-        patches = g("Squeeze", _patches(g, x), [0])
-        mean = g("ReduceMean", patches, [0])
-        summaries = {"cls": g("Gather", x, 0, axis=1), "mean": mean}
-        if "deviation" in parts:
-            centred = g("Sub", patches, mean)
-            summaries["deviation"] = g("Sqrt", g("ReduceMean", g("Mul", centred, centred), [0]))
-        return [summaries[part] for part in parts]
+    def final_norm(self, g: Graph, block: str) -> str:
+        """A block's tokens, normalised as the last block's are before they leave the network."""
+        return g("LayerNormalization", block, *self._pair("layernorm"), epsilon=self.epsilon)
 
-    def patch_tokens(self, g: Graph, block: str) -> str:
-        """A block's (1, patches, D) int8 tokens: the final norm without its gain and shift."""
-        return quantise_in_graph(g, _patches(g, block), len(self.weights["layernorm.weight"]))
+    def patch_tokens(self, g: Graph, x: str) -> str:
+        """(1, patches, D) int8 of what `final_norm` gives, less its gain, which would widen the outliers."""
+        gain, shift = self._pair("layernorm")
+        plain = g("Div", g("Sub", _patches(g, x), shift), np.where(gain == 0, np.float32(1), gain))
+        return quantise_in_graph(g, plain, len(gain))
 
     def _tokens(self, g: Graph, image: str, height: int, width: int) -> str:
         """The class token and each patch's, with their positions added."""
@@ -106,6 +101,17 @@ class Transformer:
 
     def _pair(self, name: str) -> tuple[Numbers, Numbers]:
         return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
+
+
+def summaries(g: Graph, x: str, parts: Sequence[str]) -> list[str]:
+    """A (1, D) row for each part: the class token `cls`, or the patch tokens' `mean` or `deviation`."""
+    patches = g("Squeeze", _patches(g, x), [0])
+    mean = g("ReduceMean", patches, [0])
+    rows = {"cls": g("Gather", x, 0, axis=1), "mean": mean}
+    if "deviation" in parts:
+        centred = g("Sub", patches, mean)
+        rows["deviation"] = g("Sqrt", g("ReduceMean", g("Mul", centred, centred), [0]))
+    return [rows[part] for part in parts]
 
 
 def _patches(g: Graph, tokens: str) -> str:
