@@ -9,6 +9,13 @@ from pixelfit.cli.commands import app
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import printable
 
+# What Python, and llvmlite for Numba, say on Windows when a library that they depend on is missing.
+_DLL_FAILURES = ("DLL load failed", "llvmlite.dll")
+_DLL_ADVICE = (
+    "Install the Microsoft Visual C++ Redistributable "
+    "(https://learn.microsoft.com/cpp/windows/latest-supported-vc-redist), and try again."
+)
+
 
 def main() -> None:
     """Run a command. A fault in the input, the call or the disk gives one message and status 2."""
@@ -18,7 +25,11 @@ def main() -> None:
         app(prog_name="pixelfit")
     except InputError as error:
         _fail(str(error))
-    except OSError as error:
+    except (ImportError, OSError) as error:
+        if any(words in f"{error} {error.__cause__}" for words in _DLL_FAILURES):
+            _fail(f"A library that pixelfit needs did not load ({str(error).splitlines()[0]}). {_DLL_ADVICE}")
+        if isinstance(error, ImportError):
+            raise
         where = error.filename2 or error.filename
         _fail(f"{where}: {error.strerror}." if where else f"{error.strerror or error}.")
     except MemoryError as error:
