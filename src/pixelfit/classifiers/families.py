@@ -33,5 +33,6 @@ FAMILIES = {
     "softmax": Listing("Softmax", f"{_HERE}.linear:SOFTMAX", f"{_HERE}.stack:AffineStack"),
     "svm": Listing("SVM", f"{_HERE}.linear:SVM", f"{_HERE}.stack:AffineStack"),
     "net": Listing("Neural network", f"{_HERE}.net:FAMILY", f"{_HERE}.stack:AffineStack"),
+    "attention": Listing("Attention", f"{_HERE}.attention.grid:FAMILY", f"{_HERE}.attention.head:Head"),
     "knn": Listing("Nearest neighbours", f"{_HERE}.knn:FAMILY", f"{_HERE}.knn:StoredNeighbors"),
 }

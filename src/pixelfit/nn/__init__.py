@@ -1,9 +1,10 @@
 """Layers, losses and gradient checks, under the names that Stanford's CS231n gives them.
 
 They take NumPy arrays or torch tensors, and answer in the dtype given. Read them in this order: `layers`,
-`naive`, `losses`, `objectives`, `network`, `gradcheck`.
+`naive`, `losses`, `objectives`, `network`, `attention`, `gradcheck`.
 """
 
+from pixelfit.nn.attention import attention_backward, attention_forward, attention_weights
 from pixelfit.nn.gradcheck import (
     eval_numerical_gradient,
     eval_numerical_gradient_array,
@@ -30,6 +31,9 @@ __all__ = [
     "affine_relu_backward",
     "affine_relu_forward",
     "append_ones",
+    "attention_backward",
+    "attention_forward",
+    "attention_weights",
     "cross_entropy",
     "eval_numerical_gradient",
     "eval_numerical_gradient_array",

@@ -1,0 +1,82 @@
+"""A fitted attention head: attention pooling, then an affine layer."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import prod
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from pixelfit.classifiers.classifier import Classifier, Stored
+from pixelfit.linalg.rows import blocks, take
+from pixelfit.nn.attention import attention_forward, attention_weights
+from pixelfit.nn.layers import affine_forward
+from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.jobs import HERE, Compute
+from pixelfit.runtime.threads import map_threads
+
+if TYPE_CHECKING:
+    from pixelfit.runtime.graph import Graph
+
+
+@dataclass(frozen=True)
+class Head(Classifier):
+    """float32 arrays in the units of the tokens that were fitted: all scaling is folded in."""
+
+    queries: Numbers  # (D, M)
+    weights: Numbers  # (M, D, C)
+    bias: Numbers  # (C,)
+    loss_curve: tuple[float, ...] = ()
+
+    def scores(self, X: Numbers, compute: Compute = HERE, rows: Indices | None = None) -> Numbers:
+        """(N, C) scores of (N, P, D) tokens: those of `X[rows]`, or all of `X`."""
+
+        def of_block(tokens: Numbers) -> Numbers:
+            pooled, _ = attention_forward(tokens, self.queries)
+            return np.asarray(affine_forward(pooled, self._matrix, self.bias)[0])
+
+        return _in_blocks(of_block, X, rows, self.bias.shape)
+
+    def patch_scores(self, X: Numbers) -> Numbers:
+        """(N, P, C): what each patch adds to each class's score. Their sum plus `bias` is `scores`."""
+
+        def of_block(tokens: Numbers) -> Numbers:
+            by_query = zip(attention_weights(tokens, self.queries).swapaxes(0, 1), self.weights, strict=True)
+            return np.asarray(sum(attention[..., None] * (tokens @ w) for attention, w in by_query))
+
+        return _in_blocks(of_block, X, None, (X.shape[1], len(self.bias)))
+
+    def stored(self) -> Stored:
+        arrays = {"queries": self.queries, "weights": self.weights, "bias": self.bias}
+        return Stored({"kind": "attention"}, arrays)
+
+    @classmethod
+    def restore(cls, stored: Stored, width: int, n_classes: int) -> Self:
+        queries = stored.array("queries", (width, None))
+        weights = stored.array("weights", (queries.shape[1], width, n_classes))
+        return cls(queries, weights, stored.array("bias", (n_classes,)))
+
+    def graph(self, g: "Graph", x: str) -> str:
+        tokens = g.cast(x, np.float32)
+        attention = g("Softmax", g("Transpose", g("MatMul", tokens, self.queries), perm=[0, 2, 1]), axis=-1)
+        pooled = g("Flatten", g("MatMul", attention, tokens))
+        scores = g("Add", g("MatMul", pooled, self._matrix), self.bias)
+        return g.cast(g("Reshape", scores, [-1]), np.float64)
+
+    @property
+    def _matrix(self) -> Numbers:
+        """The weights as those of an affine layer, (M·D, C)."""
+        return self.weights.reshape(-1, len(self.bias))
+
+
+def _in_blocks(
+    function: Callable[[Numbers], Numbers], X: Numbers, rows: Indices | None, shape: tuple[int, ...]
+) -> Numbers:
+    """`function` of the tokens, which answers in `shape` for each image. Few are in float32 at a time."""
+    out = np.empty((len(X if rows is None else rows), *shape), np.float32)
+
+    def fill(part: slice) -> None:
+        out[part] = function(take(X, rows, part).astype(np.float32))
+
+    map_threads(fill, blocks(len(out), prod(X.shape[1:])))
+    return out
