@@ -11,7 +11,7 @@ from pixelfit.linalg.rows import blocks
 from pixelfit.neighbors import METRICS
 from pixelfit.neighbors.distances import COSINE
 from pixelfit.neighbors.rerank import Best, Chunk, Rows, sort_heaps
-from pixelfit.neighbors.routes import Route, Screen, choose_routes, open_route
+from pixelfit.neighbors.routes import MASKING_ROUTES, Route, Screen, choose_routes, open_route
 from pixelfit.neighbors.subset import Subset
 from pixelfit.runtime.arrays import Indices, Numbers, check_device
 from pixelfit.runtime.errors import InputError, check_choice
@@ -59,7 +59,7 @@ class Index:
             )
         if executor is not None and len(queries) > 0:
             parts = _even_parts(len(queries), min(MOST_JOBS, ceil(len(queries) / JOB_QUERIES)))
-            jobs = [_Job(self._rows, METRICS[self._metric], self._device, queries.cut(p), k) for p in parts]
+            jobs = [(self._for_rows(self._rows), queries.cut(part), k) for part in parts]
             return Best(*map(np.concatenate, zip(*run_jobs(executor, _run_job, jobs), strict=True)))
         self._asked += len(queries)
         return self._search(queries, k)
@@ -72,7 +72,7 @@ class Index:
         # One screen of all the rows serves each split that keeps most of them, in their order.
         shares = [2 * len(train) >= len(rows) and (np.diff(train) > 0).all() for train, _ in splits]
         self._asked += sum(len(test) for (_, test), shared in zip(splits, shares, strict=True) if shared)
-        shortlists = {"tree", "device"} & set(choose_routes(rows, self._metric, self._device, self._asked, k))
+        shortlists = not set(self._route_names(k)) <= MASKING_ROUTES
         for (train, test), shared in zip(splits, shares, strict=True):
             if shared and not shortlists and executor is None:
                 _check_k(k, len(train))
@@ -81,9 +81,16 @@ class Index:
                 distances, indices = self._search(rows.cut(test), k, allowed)
                 yield Best(distances, (np.cumsum(allowed) - 1)[indices])
             else:
-                yield Index(rows.cut(train), METRICS[self._metric], self._device).search(
-                    rows.cut(test), k, executor
-                )
+                yield self._for_rows(rows.cut(train)).search(rows.cut(test), k, executor)
+
+    def _for_rows(self, rows: Subset) -> "Index":
+        """An index like this one, with no screens yet."""
+        return Index(rows, METRICS[self._metric], self._device)
+
+    def _route_names(self, k: int) -> tuple[str, ...]:
+        """The CPU has several routes to choose from. Any other device is a route of its own."""
+        on_cpu = self._device == "cpu"
+        return choose_routes(self._rows, self._metric, self._asked, k) if on_cpu else (self._device,)
 
     def _search(self, queries: Subset, k: int, allowed: Numbers | None = None) -> Best:
         best = Best.empty(len(queries), k)
@@ -114,11 +121,11 @@ class Index:
 
     def _choose_plan(self, queries: Subset, k: int) -> _Plan:
         """The first route that, on a few of the queries, leaves few enough rows to measure."""
-        names = choose_routes(self._rows, self._metric, self._device, self._asked, k)
+        names = self._route_names(k)
         if self._plan is not None and self._plan.names == names and k <= self._plan.k:
             return self._plan
         for name in names:
-            route = open_route(name, self._rows, self._metric, self._device, k)
+            route = open_route(name, self._rows, self._metric, k)
             if route is None:
                 continue
             plan = _Plan(names, k, route)
@@ -146,17 +153,9 @@ class Index:
         return Chunk(rows, None if allowed is None else allowed[part]), screen
 
 
-@dataclass(frozen=True)
-class _Job:
-    rows: Subset
-    metric: str
-    device: str
-    queries: Subset
-    k: int
-
-
-def _run_job(job: _Job) -> Best:
-    return Index(job.rows, job.metric, job.device).search(job.queries, job.k)
+def _run_job(job: tuple[Index, Subset, int]) -> Best:
+    index, queries, k = job
+    return index.search(queries, k)
 
 
 def _check_k(k: int, count: int) -> None:

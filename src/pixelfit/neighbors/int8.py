@@ -18,19 +18,18 @@ class Int8Product:
     """`(codes − ZERO) @ weights` in int32, for (M, K) uint8 codes and constant (K, N) int8 weights."""
 
     def __init__(self, weights: Numbers) -> None:
-        from onnx import TensorProto, helper, numpy_helper
+        from onnx import TensorProto
 
+        from pixelfit.runtime.graph import Graph, port
         from pixelfit.runtime.onnx import open_session
 
-        graph = helper.make_graph(
-            [helper.make_node("MatMulInteger", ["codes", "weights", "zero"], ["products"])],
-            "products",
-            [helper.make_tensor_value_info("codes", TensorProto.UINT8, [None, len(weights)])],
-            [helper.make_tensor_value_info("products", TensorProto.INT32, [None, weights.shape[1]])],
-            [numpy_helper.from_array(np.array(ZERO, np.uint8), "zero")],
+        g = Graph("int8/")
+        products = g("MatMulInteger", "codes", "weights", np.uint8(ZERO))
+        model = g.finish(
+            port("codes", np.uint8, ["rows", len(weights)]),
+            {products: port("products", np.int32, ["rows", weights.shape[1]])},
         )
-        model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 13)])
-        # Added in place: the helpers would copy the weights three times.
+        # Added in place: building the graph around the weights would copy them three times.
         model.graph.initializer.add(
             name="weights", data_type=TensorProto.INT8, dims=weights.shape, raw_data=weights.tobytes()
         )

@@ -21,6 +21,9 @@ from pixelfit.neighbors.tree import tree_screen
 # Brings some queries' best rows up to date with a chunk's, and returns the count of pairs that it measured.
 Screen: TypeAlias = Callable[[Chunk, Subset, Best], int]
 
+# The routes that can leave out the rows which `Chunk.allowed` does not flag. Those with shortlists cannot.
+MASKING_ROUTES = {"brute", "float", "bytes", "projected", "grouped", "absolute"}
+
 # Break-even points, measured on two cores from 4 to 20,000 columns.
 SMALL_WORK = 1 << 25  # pairs × columns that brute force ends in the time that any screen takes to start
 PAIR_COLUMNS = 64  # what a pair costs brute force beside its columns
@@ -44,11 +47,9 @@ class Route:
     tile_pairs: int = 1 << 21  # 8 MB of bounds, which stay in the last-level cache
 
 
-def choose_routes(rows: Subset, metric: int, device: str, queries: int, k: int) -> tuple[str, ...]:
+def choose_routes(rows: Subset, metric: int, queries: int, k: int) -> tuple[str, ...]:
     """The routes worth a trial, fastest first. Each later one has tighter bounds."""
     count, width = len(rows), rows.width
-    if device != "cpu":
-        return ("device",)
     few = FEW_QUERIES * (BYTE_SPEED if rows.dtype == np.uint8 and width > PAIR_COLUMNS else 1)
     if (
         queries <= few
@@ -66,8 +67,8 @@ def choose_routes(rows: Subset, metric: int, device: str, queries: int, k: int) 
     return ("projected", "bytes", "float") if reducible else ("bytes", "float")
 
 
-def open_route(name: str, rows: Subset, metric: int, device: str, k: int) -> Route | None:
-    """The route fitted to `rows`, unless they turn out not to suit it."""
+def open_route(name: str, rows: Subset, metric: int, k: int) -> Route | None:
+    """The route fitted to `rows`, unless they turn out not to suit it. `name` may be a torch device."""
     width = rows.width
     if name == "brute":
         return Route(
@@ -76,8 +77,6 @@ def open_route(name: str, rows: Subset, metric: int, device: str, k: int) -> Rou
     frame = fit_frame(rows, metric)
     if name == "tree":
         return Route(partial(tree_screen, frame, k), CHUNK_ROWS << 5, 8 * width + 32, 1 << 32)
-    if name == "device":
-        return Route(partial(device_screen, frame, device), _chunk_rows(width), 4 * width, 1 << 24)
     if name == "float":
         return _sketched(FloatSketch(frame), 4 * width, most=CHUNK_ROWS >> 2)  # BLAS wants more queries
     if name == "bytes":
@@ -85,8 +84,10 @@ def open_route(name: str, rows: Subset, metric: int, device: str, k: int) -> Rou
     if name == "projected":
         sketch = fit_projection(frame, rows, NARROW)
         return None if sketch is None else _sketched(sketch, NARROW, SESSION_COPIES)
-    count = min(2 * NARROW, width // 3) if name == "grouped" else width
-    return _sketched(fit_absolute(frame, rows, count), count)
+    if name in ("grouped", "absolute"):
+        count = min(2 * NARROW, width // 3) if name == "grouped" else width
+        return _sketched(fit_absolute(frame, rows, count), count)
+    return Route(partial(device_screen, frame, name), _chunk_rows(width), 4 * width, 1 << 24)
 
 
 def _sketched(sketch: Sketch, row_bytes: int, copies: int = 1, most: int = CHUNK_ROWS) -> Route:

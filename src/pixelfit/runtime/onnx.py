@@ -51,17 +51,12 @@ def _signed_weights_are_safe() -> bool:
 @cache
 def int8_saturates() -> bool:
     """Whether uint8 × int8 products come out wrong here, silently, as they do on AVX2 without VNNI."""
-    from onnx import TensorProto, helper, numpy_helper
+    from pixelfit.runtime.graph import Graph, port
 
     a, b = np.full((16, 64), 255, np.uint8), np.full((64, 64), 127, np.int8)
-    graph = helper.make_graph(
-        [helper.make_node("MatMulInteger", ["a", "b"], ["c"])],
-        "product",
-        [helper.make_tensor_value_info("a", TensorProto.UINT8, a.shape)],
-        [helper.make_tensor_value_info("c", TensorProto.INT32, None)],
-        [numpy_helper.from_array(b, "b")],
-    )
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=7)
+    g = Graph("trial/")
+    product = g("MatMulInteger", "a", b)
+    model = g.finish(port("a", np.uint8, a.shape), {product: port("c", np.int32, a.shape)})
     session = onnxruntime.InferenceSession(model.SerializeToString(), _options(1), providers=_CPU)
     return not np.array_equal(session.run(None, {"a": a})[0], a.astype(np.int32) @ b)
 
