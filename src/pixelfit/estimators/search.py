@@ -1,16 +1,18 @@
 """`SearchCV`: `GridSearchCV` for pixelfit's estimators, sharing work across folds and values."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.stats import rankdata
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 from sklearn.model_selection import ParameterGrid, StratifiedGroupKFold, check_cv
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from pixelfit.classifiers.task import Split, Task
 from pixelfit.estimators.conventions import Classifier
@@ -34,7 +36,14 @@ class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
     `GridSearchCV`, but for the timings: candidates share their work. `scoring` is "accuracy" or
     "balanced_accuracy". Where the test folds are a partition, `oof_predictions_` holds the best candidate's
     label for each row, from the fold that held it out.
+
+    With scikit-learn's metadata routing on, weights go where the estimator's `set_fit_request` and
+    `set_score_request` ask for them, and groups go to `cv`.
     """
+
+    # It only passes these on, so it has no requests of its own to set.
+    __metadata_request__fit: ClassVar = {"groups": UNUSED}
+    __metadata_request__score: ClassVar = {"sample_weight": UNUSED}
 
     def __init__(
         self,
@@ -62,18 +71,23 @@ class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         points = list(ParameterGrid(self.param_grid))
         if any("device" in point for point in points):
             raise InputError("The device is not a value to search. Set it on the estimator.")
+        fit_params, score_params, split_params = self._route(groups, fit_params)
+        weights = score_params.get("sample_weight")
         reader = clone(self.estimator)
         task = reader._task(X, y, **fit_params)
         self.classes_, self.n_features_in_ = reader.classes_, reader.n_features_in_
         if hasattr(reader, "feature_names_in_"):
             self.feature_names_in_ = reader.feature_names_in_
-        splits = self._splits(task, groups)
+        check_consistent_length(task.X, weights)
+        splits = self._splits(task, **split_params)
         grid = [clone(self.estimator).set_params(**point)._settings(self.classes_) for point in points]
 
         scores, predictions = np.empty((len(grid), len(splits))), {}
         for index, folds in reader._family.score_grid(task, splits, grid):
             predicted = [fold.argmax(axis=1).astype(np.min_scalar_type(task.n_classes)) for fold in folds]
-            scores[index] = [self._score_fold(task, *fold) for fold in zip(splits, predicted, strict=True)]
+            scores[index] = [
+                self._score_fold(task, weights, *fold) for fold in zip(splits, predicted, strict=True)
+            ]
             scores[index, [np.isnan(fold).any() for fold in folds]] = np.nan  # it diverged
             predictions[index] = predicted
         if np.isnan(scores).any(axis=1).all():
@@ -108,27 +122,65 @@ class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         """The best estimator's scores."""
         return np.asarray(self._best().decision_function(X))
 
-    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, **params: Any
+    ) -> float:
         """The best estimator's score, by `scoring`."""
-        return float(_SCORINGS[self.scoring](y, self.predict(X), sample_weight=sample_weight))
+        params |= _given(sample_weight=sample_weight)
+        if _is_routing():
+            params = process_routing(self, "score", **params).scorer.score
+        return float(_SCORINGS[self.scoring](y, self.predict(X), **params))
+
+    def get_metadata_routing(self) -> Any:
+        """Where scikit-learn sends metadata, such as weights and groups, when its routing is on."""
+        fitting = MethodMapping().add(caller="fit", callee="fit")
+        scoring = MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
+        return (
+            MetadataRouter(owner=type(self).__name__)
+            .add(estimator=self.estimator, method_mapping=fitting)
+            .add(scorer=self.estimator, method_mapping=scoring)
+            .add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+        )
+
+    def _route(self, groups: ArrayLike | None, params: dict[str, Any]) -> tuple[dict[str, Any], ...]:
+        """The keywords for the fits, for the scores of the folds, and for the splitter."""
+        grouping = _given(groups=groups)
+        if not _is_routing():
+            return params, params, grouping
+        if self._chooses_splitter():  # a number of folds can request nothing
+            routed = process_routing(self, "fit", **params)
+            return routed.estimator.fit, routed.scorer.score, grouping
+        routed = process_routing(self, "fit", **params, **grouping)
+        return routed.estimator.fit, routed.scorer.score, routed.splitter.split
+
+    def _chooses_splitter(self) -> bool:
+        return isinstance(self.cv, int | np.integer | None)
 
     def _best(self) -> Any:
         check_is_fitted(self, "best_estimator_", msg="Call fit, with refit=True, before using this %(name)s.")
         return self.best_estimator_
 
-    def _splits(self, task: Task, groups: ArrayLike | None) -> list[Split]:
-        grouped = groups is not None and isinstance(self.cv, int | np.integer | None)
+    def _splits(self, task: Task, groups: ArrayLike | None = None, **params: Any) -> list[Split]:
+        grouped = groups is not None and self._chooses_splitter()
         cv = StratifiedGroupKFold(self.cv or 5) if grouped else check_cv(self.cv, task.y, classifier=True)
         rows = np.arange(len(task.y))  # indexing it takes masks and lists alike
-        return [Split(rows[train], rows[test]) for train, test in cv.split(task.X, task.y, groups)]
+        return [Split(rows[train], rows[test]) for train, test in cv.split(task.X, task.y, groups, **params)]
 
-    def _score_fold(self, task: Task, split: Split, predicted: Numbers) -> float:
+    def _score_fold(self, task: Task, weights: ArrayLike | None, split: Split, predicted: Numbers) -> float:
         y = task.y[split.test]
-        weights = None if task.sample_weight is None else task.sample_weight[split.test]
+        weights = None if weights is None else np.asarray(weights)[split.test]
         if self.scoring == "balanced_accuracy":
             return float(balanced_accuracy_score(y, predicted, sample_weight=weights))
         # accuracy_score's checks would outlast a small fit.
         return float(np.average(y == predicted, weights=weights))
+
+
+def _is_routing() -> bool:
+    return bool(get_config()["enable_metadata_routing"])
+
+
+def _given(**params: Any) -> dict[str, Any]:
+    return {name: value for name, value in params.items() if value is not None}
 
 
 def _results(points: list[dict[str, Any]], scores: Numbers) -> dict[str, Any]:

@@ -1,11 +1,15 @@
 """A Dask cluster as an executor."""
 
 import warnings
-from collections.abc import Iterator
-from concurrent.futures import Executor
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, InvalidStateError
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, TypeVar
 
 from pixelfit.runtime.errors import InputError, import_extra
+
+R = TypeVar("R")
 
 PATIENCE_SECONDS = 4
 
@@ -33,4 +37,37 @@ def connect(address: str | None) -> Iterator[Executor | None]:
             raise InputError(
                 f"The Dask scheduler at {address} has no workers. Start some with `dask worker {address}`."
             ) from error
-        yield client.get_executor(pure=False)
+        yield DaskExecutor(client)
+
+
+class DaskExecutor(Executor):
+    """A `distributed.Client`, whose jobs fail with an `InputError` if its scheduler is lost."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+
+    def submit(self, function: Callable[..., R], /, *args: Any, **kwargs: Any) -> Future[R]:
+        if self._client.status != "running":
+            raise _lost_scheduler()
+        remote = self._client.submit(function, *args, **kwargs, pure=False)
+        future: Future[R] = Future()
+        future.add_done_callback(lambda _: remote.release())  # Dask stops a job that nobody waits for
+        remote.add_done_callback(partial(_pass_on, future))
+        return future
+
+
+def _pass_on(future: Future[Any], remote: Any) -> None:
+    with suppress(InvalidStateError):  # it has been cancelled meanwhile
+        try:
+            result = None if future.cancelled() else remote.result()
+        except BaseException as error:  # whatever it is, the caller must not wait for ever
+            future.set_exception(error if remote.status == "error" else _lost_scheduler())
+        else:
+            future.set_result(result)
+
+
+def _lost_scheduler() -> InputError:
+    return InputError(
+        "The connection to the Dask scheduler was lost, so the work could not finish. "
+        "Start the scheduler and its workers again, and repeat the run."
+    )

@@ -14,6 +14,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from pixelfit.runtime.arrays import Numbers, check_device
+from pixelfit.runtime.cluster import DaskExecutor
 from pixelfit.runtime.errors import InputError
 
 T = TypeVar("T")
@@ -53,7 +54,7 @@ def use_executor(executor: Executor | None) -> Iterator[None]:
 
 
 def _as_executor(given: Any) -> Executor | None:
-    executor: Executor | None = given.get_executor(pure=False) if hasattr(given, "get_executor") else given
+    executor: Executor | None = DaskExecutor(given) if hasattr(given, "get_executor") else given
     if executor is not None and not hasattr(executor, "submit"):
         raise InputError(f"executor is {given!r}. Give a distributed.Client, or any Executor.")
     return executor
@@ -68,7 +69,8 @@ def run_jobs(
     """`function` of each job, in order: on the executor if there is one, otherwise through `locally`."""
     if executor is None:
         return locally(function, jobs)
-    return in_order((executor.submit(_run, _Parcel(partial(function, job))) for job in jobs), JOBS_AHEAD)
+    calls = (_PickledCall(partial(function, job)) for job in jobs)
+    return in_order((executor.submit(_run, call) for call in calls), JOBS_AHEAD)
 
 
 def in_order(futures: Iterable[Future[R]], ahead: int) -> Iterator[R]:
@@ -86,7 +88,7 @@ def in_order(futures: Iterable[Future[R]], ahead: int) -> Iterator[R]:
             future.cancel()
 
 
-class _Parcel(Generic[R]):
+class _PickledCall(Generic[R]):
     """A call whose memory-mapped arrays travel as file names, since workers see the same files."""
 
     def __init__(self, call: Callable[[], R] | bytes) -> None:
@@ -94,14 +96,14 @@ class _Parcel(Generic[R]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         if isinstance(self.call, bytes):  # passing through a scheduler, which need not see the files
-            return _Parcel, (self.call,)
+            return _PickledCall, (self.call,)
         packed = io.BytesIO()
         _MappingPickler(packed, protocol=5).dump(self.call)
-        return _Parcel, (packed.getvalue(),)
+        return _PickledCall, (packed.getvalue(),)
 
 
-def _run(parcel: _Parcel[R]) -> R:
-    call: Callable[[], R] = pickle.loads(parcel.call) if isinstance(parcel.call, bytes) else parcel.call
+def _run(job: _PickledCall[R]) -> R:
+    call: Callable[[], R] = pickle.loads(job.call) if isinstance(job.call, bytes) else job.call
     return call()
 
 
