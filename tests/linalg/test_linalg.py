@@ -8,7 +8,7 @@ import pytest
 from pixelfit.linalg import products
 from pixelfit.linalg.rows import gather, is_mapped, moments
 from pixelfit.linalg.spectrum import principal_axes
-from pixelfit.runtime.jobs import run_jobs, use_executor
+from pixelfit.runtime.jobs import run_jobs
 
 
 @pytest.mark.parametrize("in_place", [False, True])
@@ -39,11 +39,11 @@ def test_principal_axes_are_the_singular_vectors():
 
 def test_gathered_rows_reach_a_worker_that_cannot_open_their_file(tmp_path, monkeypatch):
     monkeypatch.setattr("pixelfit.linalg.rows.GATHERED_BYTES", 0)
-    monkeypatch.setattr("pixelfit.linalg.rows.TemporaryFile", tempfile.NamedTemporaryFile)  # as on Windows
+    monkeypatch.setattr("pixelfit.linalg.spill.TemporaryFile", tempfile.NamedTemporaryFile)  # as on Windows
     X, picked = np.arange(600).reshape(100, 2, 3), np.array([7, 2, 50])
     np.save(tmp_path / "X.npy", X)
     gathered = gather(np.load(tmp_path / "X.npy", mmap_mode="r"), picked)
     assert is_mapped(gathered)
-    with ProcessPoolExecutor(1, get_context("spawn")) as worker, use_executor(worker):
-        (arrived,) = run_jobs(np.array, [gathered])
+    with ProcessPoolExecutor(1, get_context("spawn")) as worker:
+        (arrived,) = run_jobs(worker, np.array, [gathered])
     np.testing.assert_array_equal(arrived, X[picked])

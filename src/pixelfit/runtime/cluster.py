@@ -1,5 +1,6 @@
 """A Dask cluster as an executor."""
 
+import logging
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, InvalidStateError
@@ -28,7 +29,7 @@ def connect(address: str | None) -> Iterator[Executor | None]:
             f"No Dask scheduler answers at {address} ({error}). "
             "Start one with `dask scheduler`, and give the address that it prints."
         ) from error
-    with client, warnings.catch_warnings():
+    with _quiet_once_lost(client), client, warnings.catch_warnings():
         # Rows go inside each job rather than being scattered, so that a lost worker loses no data.
         warnings.filterwarnings("ignore", "Sending large graph")
         try:
@@ -38,6 +39,21 @@ def connect(address: str | None) -> Iterator[Executor | None]:
                 f"The Dask scheduler at {address} has no workers. Start some with `dask worker {address}`."
             ) from error
         yield DaskExecutor(client)
+
+
+@contextmanager
+def _quiet_once_lost(client: Any) -> Iterator[None]:
+    """Drop the tracebacks that Dask logs as it tries to reconnect. Our own message says what happened."""
+
+    def is_connected(_: logging.LogRecord) -> bool:
+        return bool(client.status == "running")
+
+    logger = logging.getLogger("distributed.client")
+    logger.addFilter(is_connected)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_connected)
 
 
 class DaskExecutor(Executor):
