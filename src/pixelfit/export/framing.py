@@ -18,8 +18,11 @@ def frame(g: Graph, image: str, framing: Framing) -> str:
     sides = [g("Gather", g("Shape", image), axis) for axis in (0, 1)]
     planes = g("Transpose", image, perm=[2, 0, 1])
     for side, kept in ((sides[1], framing.width), (sides[0], framing.height)):
-        shorter = framing.shorter
-        resized = g("Div", g("Mul", side, shorter), g("Min", *sides)) if shorter else g.constant(kept)
+        if framing.shorter and not framing.stretch:
+            resized = g("Div", g("Mul", side, framing.shorter), g("Min", *sides))
+        else:
+            least = min(framing.height, framing.width)
+            resized = g.constant(kept * (framing.shorter or least) // least)
         weights = _weights(g, side, resized, kept, framing.resample)
         planes = g("Transpose", _resample(g, planes, weights), perm=[0, 2, 1])
     colour = g("Transpose", planes, perm=[1, 2, 0])

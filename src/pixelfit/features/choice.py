@@ -1,5 +1,6 @@
 """From what `--features` says and what the training images are, to extractors."""
 
+import math
 import os
 import re
 from dataclasses import dataclass
@@ -23,7 +24,10 @@ from pixelfit.runtime.progress import note
 
 # Extractors without weights, and the side to which each brings images that are large or of mixed sizes.
 PLAIN = {"pixels": 32, "hog": 64}
-SMALL_FRAME = 98  # pixels a side, at which a backbone sees small images
+# The side at which a backbone sees small images: on CIFAR-10 more accurate than 84, 112 or 126 pixels,
+# and within two points of 140 at little more than half the cost.
+SMALL_FRAME = 98
+FEW_PIXELS = 1024  # values in an image, up to which trying its pixels costs no more than a backbone's block
 ONNX_FILE = re.compile(r"(?P<path>.+?\.onnx)(:(?P<output>.+))?", re.IGNORECASE)
 CHOICES = {"precision": dinov2.PRECISIONS, "crop": ("whole", "center"), "pool": TOKEN_POOLS}
 DEFAULTS = {"precision": "int8", "crop": "whole", "pool": None}
@@ -90,18 +94,21 @@ def _split(features: str) -> list[str]:
 
 
 def _automatic(seen: Survey, options: FeatureOptions, device: str) -> list[str]:
-    """The default backbone. Small images can do without it, unless an option is meant for it."""
-    if seen.small and not options.given():
-        try:
-            _open(DEFAULT_BACKBONE, seen, options, device).prepare()
-        except DownloadError:
-            note(
-                f"The weights of {DEFAULT_BACKBONE} cannot be downloaded, so these small images use "
-                f"{','.join(PLAIN)}, which is usually less accurate. "
-                f"To see what stops the download, give --features {DEFAULT_BACKBONE}."
-            )
-            return list(PLAIN)
-    return [DEFAULT_BACKBONE]
+    """The default backbone, last. Unless an option is meant for it, small images can do without it."""
+    if not seen.small or options.given():
+        return [DEFAULT_BACKBONE]
+    try:
+        _open(DEFAULT_BACKBONE, seen, options, device).prepare()
+    except DownloadError:
+        note(
+            f"The weights of {DEFAULT_BACKBONE} cannot be downloaded, so these small images use "
+            f"{','.join(PLAIN)}, which is usually less accurate. "
+            f"To see what stops the download, give --features {DEFAULT_BACKBONE}."
+        )
+        return list(PLAIN)
+    # Tiny images are often aligned measurements, and a backbone misses a faint, fixed pattern in noise.
+    is_tiny = seen.size and math.prod(seen.size) * seen.channels <= FEW_PIXELS
+    return ["pixels", DEFAULT_BACKBONE] if is_tiny else [DEFAULT_BACKBONE]
 
 
 def _open(name: str, seen: Survey, options: FeatureOptions, device: str) -> ImageExtractor:

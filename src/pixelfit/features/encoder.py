@@ -13,7 +13,7 @@ from pixelfit.features.backbone import TOKEN_POOLS, Backbone, normalise_in_graph
 from pixelfit.features.cache import key_of, remembered_hash, user_cache
 from pixelfit.features.description import Fields, among, is_text
 from pixelfit.features.framing import Framing
-from pixelfit.features.preprocessor import CONFIG_FILE, preprocessing, read_json
+from pixelfit.features.preprocessor import CONFIG_FILE, preprocessing, read_processor
 from pixelfit.features.tokens import quantise, quantise_in_graph
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
@@ -148,7 +148,7 @@ def open_encoder(
     source, output = _image_input(session, path), _chosen_output(session, path, output)
     channels_last = source.shape[3] in (1, 3) and source.shape[1] not in (1, 3)
     channels = 1 if source.shape[3 if channels_last else 1] == 1 else 3
-    settings = read_json(config)
+    settings = read_processor(config)
     if source.type == "tensor(uint8)":  # it takes pixels, and normalises them itself
         settings |= {"do_rescale": False, "do_normalize": False}
     steps = preprocessing(settings, config, crop, channels, size)

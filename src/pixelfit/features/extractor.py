@@ -154,8 +154,8 @@ class Pixels(ImageExtractor):
 
 def _read_framing(fields: Fields) -> Framing:
     height, width = (fields.get(side, integer(LARGEST_FRAME)) for side in ("height", "width"))
-    shorter = fields.get(
-        "shorter", lambda v: v is None or (integer(2 * LARGEST_FRAME)(v) and v >= max(height, width))
-    )
+    stretch = fields.get("stretch", among(False, True), default=False)
+    least = min(height, width) if stretch else max(height, width)
+    shorter = fields.get("shorter", lambda v: v is None or (integer(2 * LARGEST_FRAME)(v) and v >= least))
     channels, resample = fields.get("channels", among(1, 3)), fields.get("resample", among(*FILTERS))
-    return Framing(height, width, channels, shorter, resample)
+    return Framing(height, width, channels, shorter, resample, stretch)

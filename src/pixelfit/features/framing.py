@@ -23,6 +23,7 @@ class Framing:
     channels: int = 3
     shorter: int | None = None  # the length of the shorter side before the centre is cut out
     resample: str = "bicubic"
+    stretch: bool = False  # whether the picture takes the frame's proportions before its centre is cut out
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -41,7 +42,8 @@ class Framing:
         """The (height, width, channels) uint8 frame of an RGB or grey image."""
         size, resample = (self.width, self.height), FILTERS[self.resample]
         if self.shorter:
-            width, height = (self.shorter * side // min(image.size) for side in image.size)
+            sides = size if self.stretch else image.size
+            width, height = (self.shorter * side // min(sides) for side in sides)
             left, top = (width - self.width) // 2, (height - self.height) // 2
             window = (left, top, left + self.width, top + self.height)
             if max(width, height) <= LONGEST_RESIZED:

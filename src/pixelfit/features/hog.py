@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from pixelfit.runtime.graph import Graph
 
 CELL_SIDE = 8  # pixels in a cell, as in Dalal and Triggs
-FEWEST_CELLS = 4  # along a side: smaller images get smaller cells
+FINE_CELL_SIDE = 4  # where those would be too few: on 28-pixel digits, a quarter fewer errors than 7 pixels
+FEWEST_CELLS = 4  # along a side
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +58,8 @@ class Hog(ImageExtractor):
 
 def hog_cells(height: int, width: int) -> tuple[int, int]:
     """How many cells suit an image of this size, down and across."""
-    return max(FEWEST_CELLS, height // CELL_SIDE), max(FEWEST_CELLS, width // CELL_SIDE)
+    cell = CELL_SIDE if max(height, width) >= FEWEST_CELLS * CELL_SIDE else FINE_CELL_SIDE
+    return max(FEWEST_CELLS, height // cell), max(FEWEST_CELLS, width // cell)
 
 
 def hog_width(cells: tuple[int, int], channels: int) -> int:
@@ -69,8 +71,8 @@ def hog_width(cells: tuple[int, int], channels: int) -> int:
 def hog(images: Numbers, cells: tuple[int, int] | None = None) -> Numbers:
     """(N, D) float32 features of (N, H, W) or (N, H, W, 3) uint8 images.
 
-    First come the histograms, as `skimage.feature.hog` orders them: 9 directions, cells of about 8
-    pixels, blocks of 2 × 2 cells, L2-Hys. Then each cell's mean and deviation of brightness and, for
+    First come the histograms, as `skimage.feature.hog` orders them: 9 directions, `cells` down and
+    across, blocks of 2 × 2 cells, L2-Hys. Then each cell's mean and deviation of brightness and, for
     colour images, of the red-green and yellow-blue differences.
     """
     from pixelfit.features.hog_kernel import describe, direction_bins  # imports Numba

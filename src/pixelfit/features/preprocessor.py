@@ -1,6 +1,7 @@
 """Reading an image size and a normalisation from a Hugging Face `preprocessor_config.json`."""
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,21 @@ from pixelfit.runtime.errors import InputError
 
 CONFIG_FILE = "preprocessor_config.json"
 UNSUPPORTED = ("do_flip_channel_order", "rescale_offset", "include_top", "do_color_quantize")
+# What transformers' processors assume where their file is silent. Others resize bicubically.
+_CROPS = {"do_center_crop": True, "crop_size": 224}
+PROCESSOR_DEFAULTS: dict[str, dict[str, Any]] = {
+    "beit": {"default_to_square": True, "do_center_crop": False},
+    "bit": _CROPS,
+    "clip": _CROPS,
+    "convnext": {"crop_pct": 0.875},
+    "deit": _CROPS | {"default_to_square": True},
+    "levit": _CROPS | {"crop_pct": 0.875},
+    "mobilenetv1": _CROPS | {"resample": 2},
+    "mobilenetv2": _CROPS | {"resample": 2},
+    "poolformer": _CROPS | {"crop_pct": 0.9},
+    "vit": {"default_to_square": True, "do_center_crop": False, "resample": 2},
+}
+CONVNEXT_STRETCHES_FROM = 384  # pixels: from this size on, its processor cuts nothing off
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -20,6 +36,12 @@ def read_json(path: Path) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from error
+
+
+def read_processor(path: Path) -> dict[str, Any]:
+    """A processor's file. Old ones do not name their processor, which is then the model's own."""
+    model = path.with_name("config.json")
+    return {"model_type": read_json(model).get("model_type") if model.exists() else None} | read_json(path)
 
 
 def preprocessing(
@@ -48,22 +70,42 @@ def preprocessing(
 
 
 def _framing(config: dict[str, Any], crop: str, channels: int) -> Framing:
-    crops = config.get("crop_size") and config.get("do_center_crop", True)
-    height, width = _sides(config["crop_size" if crops else "size"])
-    shorter = None
-    if crop == "center":
-        scaled = min(_sides(config.get("size") or height)) / ((not crops and config.get("crop_pct")) or 1)
-        shorter = max(int(scaled), height, width)
+    """With `crop` at "center", the frame is the one that transformers makes."""
+    kinds = (config.get(key) for key in ("image_processor_type", "feature_extractor_type", "model_type"))
+    processor = re.sub(
+        "(imageprocessor|featureextractor).*|_", "", str(next(filter(None, kinds), "")).lower()
+    )
+    config = PROCESSOR_DEFAULTS.get(processor, {}) | config
     names = {int(code): name for name, code in FILTERS.items()}
     if (code := config.get("resample", FILTERS["bicubic"])) not in names:
         raise ValueError(f"resample is {code}, not 2 for bilinear or 3 for bicubic")
-    return Framing(height, width, channels, shorter, names[code])
+    crops = config.get("crop_size") and config.get("do_center_crop", True)
+    height, width = _sides(config["crop_size" if crops else "size"])
+    whole = Framing(height, width, channels, None, names[code])
+    if crop != "center":
+        return whole
+
+    size, share = config.get("size") or {"shortest_edge": max(height, width)}, config.get("crop_pct")
+    sides = _sides(size)
+    if processor == "convnext" and height >= CONVNEXT_STRETCHES_FROM:
+        return replace(whole, shorter=height, stretch=True)
+    if isinstance(size, dict):
+        gives_both_sides = not size.get("shortest_edge")
+    else:
+        gives_both_sides = isinstance(size, list) or config.get("default_to_square", False)
+    if share or not gives_both_sides:
+        return replace(whole, shorter=max(int(min(sides) / (share or 1)), height, width))
+    if sides[0] * width != sides[1] * height or sides[0] < height:
+        raise ValueError("crop_size is larger than size, or has other proportions")
+    return replace(whole, shorter=min(sides), stretch=True)
 
 
 def _at_size(framing: Framing, size: int) -> Framing:
     """A square frame that shows the same share of the picture."""
-    shorter = framing.shorter and framing.shorter * size // max(framing.height, framing.width)
-    return replace(framing, height=size, width=size, shorter=shorter)
+    side = (min if framing.stretch else max)(framing.height, framing.width)
+    return replace(
+        framing, height=size, width=size, shorter=framing.shorter and framing.shorter * size // side
+    )
 
 
 def _sides(size: Any) -> tuple[int, int]:
