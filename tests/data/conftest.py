@@ -26,6 +26,8 @@ def photos(here):
         for name in names:
             (here / name).parent.mkdir(parents=True, exist_ok=True)
             Image.new("RGB", (4, 3), "red").save(here / name, "PNG")
+            with (here / name).open("ab") as file:  # so that none is a copy of another
+                file.write(name.encode())
 
     return write
 

@@ -1,6 +1,20 @@
-import numpy as np
+import shutil
 
-from pixelfit.data import Dataset, Part, read_dataset
+import numpy as np
+import pytest
+
+from pixelfit.data import Dataset, Items, read_dataset
+from pixelfit.data.feature_table import Block, FeatureTable
+from pixelfit.data.items import ColumnRole, Origin
+from pixelfit.data.splits import assemble
+
+PERSON, PICKED, MODEL = Origin
+NAN = np.nan
+
+
+def vectors(names, rows, labels=None, extractor=None, **others):
+    labels = None if labels is None else np.array(labels)
+    return Items(names, FeatureTable.of(Block(np.array(rows, float), extractor)), labels, **others)
 
 
 def test_a_later_label_overrides_however_the_path_is_spelled(photos, here, labelled):
@@ -47,8 +61,8 @@ def test_tables_are_joined_by_column_name(here):
 
 
 def test_embedded_files_are_the_same_only_if_their_features_are():
-    first = Part(["p/a.jpg", "p/b.jpg"], np.eye(2), np.array(["x", "x"]))
-    second = Part(["/home/p/a.jpg", "p/b.jpg"], np.array([[1.0, 0], [5, 5]]), np.array(["y", "z"]))
+    first = vectors(["p/a.jpg", "p/b.jpg"], np.eye(2), np.array(["x", "x"]))
+    second = vectors(["/home/p/a.jpg", "p/b.jpg"], np.array([[1.0, 0], [5, 5]]), np.array(["y", "z"]))
     assert read_dataset([Dataset(first), Dataset(second)]).train.labels.tolist() == ["y", "x", "z"]
 
 
@@ -57,5 +71,60 @@ def test_unlike_sources_are_refused(photos, refusal):
     assert "image files and another holds vectors of 2 values" in refusal(["p", (np.eye(2), [0, 1])])
     assert "vectors of 3 values" in refusal([np.eye(2), np.eye(3)])
     assert "float arrays" in refusal([np.zeros((1, 5, 5, 3), np.uint8), np.zeros((1, 5, 5, 3))])
-    made = [Dataset(Part(["a"], np.eye(1), extractor={"name": name})) for name in ("hog", "pixels")]
+    made = [Dataset(vectors(["a"], np.eye(1), extractor={"name": name})) for name in ("hog", "pixels")]
     assert "pixels" in refusal(made)
+
+
+def test_a_copy_of_a_photo_is_that_photo_but_another_of_its_size_is_not(photos, here, labelled):
+    photos("p/a/1.jpg", "p/a/2.jpg", "q/b/3.jpg")
+    shutil.copy("p/a/1.jpg", "q/b/renamed.jpg")
+    assert len({path.stat().st_size for path in here.rglob("*.jpg")}) == 1
+    part = read_dataset(["p", "q"]).train
+    assert labelled(part) == {"p/a/1.jpg": "b", "p/a/2.jpg": "a", "q/b/3.jpg": "b"}
+    assert "changed the label of 1" in part.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "result"),
+    [
+        (("x", PERSON), ("y", MODEL), ("x", PERSON)),
+        (("x", PERSON), ("x", MODEL), ("x", PERSON)),
+        (("x", PICKED), ("y", MODEL), ("x", PICKED)),
+        (("x", PERSON), ("x", PICKED), ("x", PERSON)),
+        (("x", PERSON), ("y", PICKED), ("y", PICKED)),
+        (("x", MODEL), ("y", PERSON), ("y", PERSON)),
+        (("x", MODEL), ("y", MODEL), ("y", MODEL)),
+        (("", PERSON), ("y", MODEL), ("y", MODEL)),
+        (("x", MODEL), ("", PERSON), ("x", MODEL)),
+    ],
+)
+def test_a_models_label_never_overrides_or_demotes_a_persons(earlier, later, result):
+    sources = [
+        vectors(["a.jpg"], [[1]], [label], origins=np.uint8([origin])) for label, origin in (earlier, later)
+    ]
+    part = read_dataset(sources).train
+    assert (part.labels.tolist(), part.origins.tolist()) == ([result[0]], [result[1]])
+    checked = read_dataset(sources, checked=True).train
+    assert (checked.labels.tolist(), checked.origins) == ([later[0] or earlier[0]], None)
+
+
+def test_what_each_source_says_of_itself_is_kept():
+    role = ColumnRole("t.csv", "labels", ("kind",))
+    first = vectors(["a"], [[1]], ["x"], roles=(role,), notes=("One.",))
+    second = vectors(["b"], [[2]], ["y"], origins=np.uint8([MODEL]), notes=("One.", "Two."))
+    part = read_dataset([first, second]).train
+    assert (part.roles, part.notes, part.origins.tolist()) == ((role,), ("One.", "Two."), [PERSON, MODEL])
+
+
+def test_several_labels_are_joined_by_name():
+    first = vectors(["a"], [[1]], np.float32([[1, 0]]), label_names=("car", "road"))
+    second = vectors(["b"], [[2]], np.float32([[1, 1]]), label_names=("tree", "car"))
+    single = vectors(["c", "d", "e"], [[3], [4], [5]], ["boat", "", "car|tree"])
+    part = read_dataset([first, second, single]).train
+    assert part.label_names == ("car", "road", "tree", "boat")
+    expected = [[1, 0, NAN, NAN], [1, NAN, 1, NAN], [0, 0, 0, 1], [NAN] * 4, [1, 0, 1, 0]]
+    np.testing.assert_equal(part.labels, expected)
+    splits = assemble({"train": first, "test": second})
+    assert (splits.train.labels.tolist(), splits.test.labels.tolist()) == ([[1, 0, 0]], [[1, 0, 1]])
+    again = vectors(["a"], [[1]], np.float32([[0, 1]]), label_names=("tree", "road"))
+    assert read_dataset([first, again]).train.labels.tolist() == [[1, 1, 0]]

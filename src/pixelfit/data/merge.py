@@ -1,173 +1,121 @@
-"""Several sources as one."""
+"""Several sources as one, in which an item that they share counts once."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path, PureWindowsPath
-from typing import Any
 
 import numpy as np
 
-from pixelfit.data.alignment import align_columns, headings_of
-from pixelfit.data.feature_table import FeatureTable
-from pixelfit.data.items import Dataset, Images, Items
-from pixelfit.data.labels import unless_blank
-from pixelfit.data.layouts.walk import file_identity
-from pixelfit.data.lazy import RowNumbers, SpooledImages
+from pixelfit.data.items import Dataset, Images, Items, Origin
+from pixelfit.data.joining import concatenate, matched, subset
+from pixelfit.data.layouts.walk import content_hash, file_identity
+from pixelfit.data.lazy import RowNumbers
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
+from pixelfit.runtime.text import counted
 
 
 def merge(datasets: Sequence[Dataset]) -> Dataset:
-    """The items of all, each once, with its latest label. What any source holds out stays held out."""
+    """The items of all, each once. What any source holds out stays held out.
+
+    An item has its latest label, except that a model's label never takes the place of a person's.
+    """
     if len(datasets) == 1:
         return datasets[0]
-    sides = [
-        (part, side) for d in datasets for side, part in enumerate((d.train, d.test)) if part is not None
-    ]
-    parts = matched([part for part, _ in sides])
-    whole = concatenate(parts)
-    side_of = np.repeat([side for _, side in sides], [len(part) for part in parts])
+    sides = [(part, name == "test") for dataset in datasets for name, part in dataset.parts.items()]
+    whole = concatenate(matched([part for part, _ in sides]))
+    held_out = np.repeat([side for _, side in sides], [len(part) for part, _ in sides])
+    repeats = _repeats(whole, [sum(map(len, dataset.parts.values())) for dataset in datasets])
+    whole = _with_latest_labels(whole, repeats)
     kept = np.ones(len(whole), bool)
-    for first, again in _repeats(parts):
+    for first, again in repeats:
         kept[again] = False
-        side_of[first] |= side_of[again]
-        for values in (whole.labels, whole.groups):
-            if values is not None and values[again] != "":
-                values[first] = values[again]
+        held_out[first] |= held_out[again]
 
-    def gather(side: int) -> Items:
+    def gather(side: bool) -> Items:
         skipped = dict.fromkeys(entry for part, its in sides if its == side for entry in part.skipped)
-        return replace(subset(whole, kept & (side_of == side)), skipped=tuple(skipped))
+        return replace(subset(whole, kept & (held_out == side)), skipped=tuple(skipped))
 
-    train, test = gather(0), gather(1)
+    train, test = gather(False), gather(True)
     if not len(train):
         raise InputError("Every item is in the test part of one of the sources, so none is left to train on.")
     return Dataset(train, test if len(test) else None)
 
 
-def subset(part: Items, chosen: Numbers) -> Items:
-    """The items where the (N,) mask `chosen` is true, as a part in their own right."""
-    rows = part.take(np.flatnonzero(chosen))
-    return replace(rows, labels=unless_blank(rows.labels), groups=unless_blank(rows.groups))
+def row_identity(name: str, row: Numbers) -> Hashable:
+    """An embedded file may since have moved, so it is known by its name and its features."""
+    return PureWindowsPath(name).name, hashlib.sha256(row.tobytes()).digest()
 
 
-def matched(parts: Sequence[Items]) -> list[Items]:
-    """`parts` with their columns in one order and their labels of one type. Unlike inputs are refused."""
-    columns = next(filter(None, map(headings_of, parts)), None)
-    parts = [align_columns(part, columns) for part in parts]
-    for part in parts:
-        if _kind(part) != _kind(parts[0]):
-            raise InputError(
-                f"One source or part holds {_kind(parts[0])} and another holds {_kind(part)}. "
-                "Only data of one kind can be used together. To correct an embed folder, edit its items.csv."
-            )
-        ours, theirs = _made_by(parts[0]), _made_by(part)
-        if key := next((key for key in ours | theirs if ours.get(key) != theirs.get(key)), None):
-            raise InputError(
-                f"One source's vectors were made with {key} {ours.get(key)}, and another's with {key} "
-                f"{theirs.get(key)}. Embed both with the same options."
-            )
-    if len({part.labels.dtype.kind for part in parts if part.labels is not None}) > 1:
-        # 1 and 1.0 are one class.
-        return [replace(part, labels=_whole_numbers(part.labels)) for part in parts]
-    return parts
+def _with_latest_labels(whole: Items, repeats: Sequence[tuple[int, int]]) -> Items:
+    """`whole`, whose arrays are its own, with each repeat's label and group moved to its first row."""
+    if not repeats:
+        return whole
+    labels, has_label = whole.labels, whole.has_label
+    origins = np.zeros(len(whole), np.uint8) if whole.origins is None else whole.origins
+    changed = set()
+    for first, again in repeats:
+        if whole.groups is not None and whole.groups[again] != "":
+            whole.groups[first] = whole.groups[again]
+        by_person = has_label[first] and origins[first] != Origin.MODEL
+        if labels is None or not has_label[again] or (by_person and origins[again] == Origin.MODEL):
+            continue
+        label = labels[again]
+        if whole.label_names is not None and by_person:  # what the later source leaves unknown still stands
+            label = np.where(np.isnan(label), labels[first], label)
+        same = has_label[first] and np.array_equal(label, labels[first], whole.label_names is not None)
+        if has_label[first] and not same:
+            changed.add(first)
+        origins[first] = min(origins[first], origins[again]) if same else origins[again]
+        labels[first], has_label[first] = label, True
+    note = f"The sources share {counted(len({first for first, _ in repeats}), 'item')}, each counted once."
+    if changed:
+        note += f" A later source changed the label of {len(changed):,}."
+    return replace(whole, notes=(*whole.notes, note))
 
 
-def concatenate(parts: Sequence[Items]) -> Items:
-    """`matched` parts, end to end. Row numbers run on from one to the next."""
-    if len(parts) == 1:
-        return parts[0]
-    items: Sequence[str] = RowNumbers(range(sum(map(len, parts))))
-    if not all(isinstance(part.names, RowNumbers) for part in parts):
-        names = ((None if isinstance(p.names, RowNumbers) else item for item in p.names) for p in parts)
-        items = [str(row) if name is None else name for row, name in enumerate(chain.from_iterable(names))]
-
-    def padded(name: str) -> Any:
-        values = [getattr(part, name) for part in parts]
-        if all(value is None for value in values):
-            return None
-        return np.concatenate(
-            [np.full(len(p), "") if v is None else v for p, v in zip(parts, values, strict=True)]
-        )
-
-    return replace(
-        parts[0],
-        names=items,
-        source=_joined_sources(parts),
-        labels=padded("labels"),
-        groups=padded("groups"),
-        skipped=tuple(entry for part in parts for entry in part.skipped),
-    )
-
-
-def _joined_sources(parts: Sequence[Items]) -> Images | FeatureTable:
-    def joined(values: Sequence[Any]) -> Any:
-        return None if any(value is None for value in values) else np.concatenate(values)
-
-    first = parts[0].source
-    if isinstance(first, Images):
-        stacked = isinstance(first.pictures, np.ndarray)
-        return replace(
-            first, pictures=joined([part.inputs for part in parts]) if stacked else _chained(parts)
-        )
-    tables = [part.source for part in parts if isinstance(part.source, FeatureTable)]
-    block = replace(
-        first.block,
-        rows=joined([table.block.rows for table in tables]),
-        tokens=joined([table.block.tokens for table in tables]),
-        gaps=any(table.block.gaps for table in tables),
-    )
-    return FeatureTable.of(block, joined([t.thumbnails for t in tables]), joined([t.taken for t in tables]))
-
-
-def _made_by(part: Items) -> dict[str, Any]:
-    return (part.source.block.extractor or {}) if isinstance(part.source, FeatureTable) else {}
-
-
-def _chained(parts: Sequence[Items]) -> Sequence[Any]:
-    if any(isinstance(part.inputs, SpooledImages) for part in parts):
-        return SpooledImages([key for part in parts for key in getattr(part.inputs, "keys", part.inputs)])
-    return [source for part in parts for source in part.inputs]
-
-
-def _repeats(parts: Sequence[Items]) -> list[tuple[int, int]]:
-    """For each row that repeats an item of an earlier part, the first row of that item and its own."""
+def _repeats(whole: Items, sizes: Sequence[int]) -> list[tuple[int, int]]:
+    """For each row that repeats an item of an earlier source, the first row of that item and its own."""
+    identities = _identities(whole)
     earlier: dict[Hashable, list[int]] = {}
     pairs, start = [], 0
-    for part in parts:
-        identities = list(enumerate(_identities(part), start))
-        pairs += [(first, row) for row, key in identities for first in earlier.get(key, ())]
-        for row, key in [(row, key) for row, key in identities if key is not None and key not in earlier]:
+    for size in sizes:
+        rows = list(enumerate(identities[start : start + size], start))
+        pairs += [(first, row) for row, key in rows for first in earlier.get(key, ())]
+        for row, key in [(row, key) for row, key in rows if key is not None and key not in earlier]:
             earlier.setdefault(key, []).append(row)
-        start += len(part)
+        start += size
     return pairs
 
 
-def _identities(part: Items) -> list[Hashable | None]:
-    if not isinstance(part.inputs, np.ndarray):
-        sources = getattr(part.inputs, "keys", part.inputs)
-        return [file_identity(source) if isinstance(source, Path) else None for source in sources]
-    if isinstance(part.names, RowNumbers):
+def _identities(items: Items) -> Sequence[Hashable | None]:
+    """Equal for two rows that are one item. None, or nothing, where that cannot be told."""
+    if isinstance(items.source, Images):
+        if isinstance(items.inputs, np.ndarray):
+            return []
+        sources = getattr(items.inputs, "keys", items.inputs)
+        keys = _by_contents({source for source in sources if isinstance(source, Path)})
+        return [keys[source] if isinstance(source, Path) else None for source in sources]
+    if isinstance(items.names, RowNumbers):
         return []
-    # An embedded file may since have moved, so it is known by its name and its features.
     return [
-        (PureWindowsPath(item).name, hashlib.sha256(row.tobytes()).digest())
-        for item, row in zip(part.names, part.inputs, strict=True)
+        None if name == str(number) else row_identity(name, row)  # a bare row number names nothing
+        for number, (name, row) in enumerate(zip(items.names, items.source.block.rows, strict=True))
     ]
 
 
-def _kind(part: Items) -> str:
-    inputs = part.inputs
-    if not isinstance(inputs, np.ndarray):
-        return "image files"
-    if isinstance(part.source, Images):
-        values = "float" if inputs.dtype.kind == "f" else "integer"
-        return f"{values} arrays of {'×'.join(map(str, inputs.shape[1:]))} images"
-    made_by = f" made by {_made_by(part).get('name')}" if _made_by(part) else ""
-    return f"vectors of {inputs.shape[1]:,} values{made_by}"
-
-
-def _whole_numbers(labels: Numbers | None) -> Numbers | None:
-    return labels if labels is None or labels.dtype.kind == "U" else labels.astype(np.int64)
+def _by_contents(paths: set[Path]) -> dict[Path, Hashable]:
+    """A key that all copies of a file share. Only files that share their size with another are read."""
+    keys, sizes = {path: file_identity(path) for path in paths}, {}
+    for path in paths:
+        with suppress(OSError, ValueError):
+            sizes[path] = path.stat().st_size if path.is_file() else 0
+    files_of_size = Counter(size for size, _ in {(size, keys[path]) for path, size in sizes.items()})
+    for path, size in sizes.items():
+        if size and files_of_size[size] > 1:
+            with suppress(OSError):
+                keys[path] = content_hash(path)
+    return keys

@@ -8,12 +8,13 @@ from functools import lru_cache
 import numpy as np
 
 from pixelfit.data.items import Dataset, Items
-from pixelfit.data.merge import concatenate, matched, subset
+from pixelfit.data.joining import concatenate, matched, subset
 
 ROLES = ("train", "val", "test")
 _SPLIT = re.compile(
-    r"(?:seg_)?(?:(?P<train>train(?:ing)?)|(?P<test>test(?:ing)?|t10k)|(?P<val>val|valid|validation|dev))"
-    r"(?:[_ -]?(?:set|data|images|imgs))?",
+    r"(?:seg_)?(?:(?P<train>train(?:ing)?)|(?P<test>test(?:ing)?|t10k|h[eo]ld[_ -]?out)"
+    r"|(?P<val>val|valid|validation|validate|dev|eval|evaluation))"
+    r"(?:[_ -]?(?:set|data|dataset|split|images|imgs))?",
     re.IGNORECASE,
 )
 
@@ -35,7 +36,7 @@ def assemble(parts: Mapping[str, Items]) -> Dataset:
     *pool, last = (parts[role] for role in ROLES if role in parts)
     if not pool:
         return Dataset(last)
-    *pool, last = matched([*pool, last])
+    *pool, last = matched([*pool, last], unlisted=0)
     return Dataset(concatenate(pool), last)
 
 

@@ -1,5 +1,6 @@
 """Listing a folder's files, in one order, without the litter of operating systems and without loops."""
 
+import hashlib
 import os
 from collections import deque
 from collections.abc import Hashable
@@ -10,6 +11,7 @@ from pixelfit.data.images.containers import FORMAT_NAMES, has_image_suffix, is_i
 
 Place = tuple[str, ...]  # the names that lead from the folder to a file
 
+SORT_RECORD = ".pixelfit-sorted.json"  # the one hidden file that is listed
 _LITTER = frozenset({"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
 _OTHER_PICTURES = (".jxl", ".svg", ".psd", ".dcm", ".eps", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf")
 
@@ -46,7 +48,7 @@ def walk(root: Path, depth: int | None = None) -> Listing:
             listing.passed_over.append((place, str(error.strerror).lower()))
             continue
         for entry in entries:
-            if entry.name.startswith(".") or entry.name in _LITTER:
+            if is_litter(entry.name) and entry.name != SORT_RECORD:
                 continue
             if not _is_folder(entry):
                 _sort_file(entry, (*place, entry.name), listing)
@@ -55,6 +57,17 @@ def walk(root: Path, depth: int | None = None) -> Listing:
     for found in (listing.images, listing.others, listing.passed_over):
         found.sort()
     return listing
+
+
+def is_litter(name: str) -> bool:
+    """Whether a file or a folder of this name is passed over without a word."""
+    return name.startswith(".") or name in _LITTER
+
+
+def content_hash(path: Path) -> str:
+    """The same for every copy of a file."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def file_identity(path: str | Path) -> Hashable:
