@@ -1,7 +1,7 @@
-"""Whatever a caller gives as data, as a `Dataset` to learn from or a `Items` to predict."""
+"""Whatever a caller gives as data, as a `Dataset` to learn from or as `Items` to predict."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from numbers import Real
 from pathlib import Path
@@ -9,10 +9,14 @@ from typing import Any, TypeAlias
 
 from pixelfit.data.arrays.memory import array_part, is_one_image
 from pixelfit.data.items import Dataset, Images, Items, Request
+from pixelfit.data.joining import concatenate, matched
+from pixelfit.data.layouts.archives import located
 from pixelfit.data.layouts.formats import read_path
-from pixelfit.data.merge import concatenate, matched, merge
+from pixelfit.data.layouts.npy_files import has_labels_file, read_npy_files
+from pixelfit.data.merge import merge
 from pixelfit.data.splits import assemble
 from pixelfit.runtime.errors import InputError
+from pixelfit.runtime.files import PathLike
 from pixelfit.runtime.progress import note, show_progress
 from pixelfit.runtime.text import counted
 
@@ -24,8 +28,8 @@ def read_dataset(data: Source, *, progress: bool = True, **options: Any) -> Data
     """Read labelled or unlabelled data, with its test part if it sets one aside.
 
     `data` is a path, an array, `(X, y)`, `(X, y, groups)`, a `Dataset`, or a list of these to merge, in
-    which a later label overrides an earlier one. `X` is an array, a data frame, or a list of images or
-    their paths. `options` are those that say how to read it, such as `label_column`.
+    which a later label overrides an earlier one, unless a model gave it. `X` is an array, a data frame, or
+    a list of images or their paths. `options` are those that say how to read it, such as `label_column`.
     """
     with show_progress(progress):
         return read_data(data, Request(**options))
@@ -71,6 +75,13 @@ def _read_inputs(inputs: Source, request: Request) -> Items:
 
 
 def _read(data: Source, request: Request) -> Dataset:
+    dataset = _read_as_given(data, request)
+    if not request.checked:
+        return dataset
+    return Dataset(*(replace(part, origins=None) for part in dataset.parts.values()))
+
+
+def _read_as_given(data: Source, request: Request) -> Dataset:
     if isinstance(data, Dataset):
         return data
     if isinstance(data, Items):
@@ -78,14 +89,14 @@ def _read(data: Source, request: Request) -> Dataset:
     if _is_path(data):
         if not os.fspath(data):
             raise InputError("The path is empty. Name a folder or a file.")
-        return read_path(Path(os.path.expanduser(data)), request)  # noqa: PTH111
+        return read_path(_as_path(data), request)
     if _is_labelled(data):
         if len(data) == 2 and all(map(_is_labelled, data)):  # as Keras gives its data sets
             return assemble({"train": array_part(*data[0]), "test": array_part(*data[1])})
         return Dataset(array_part(*data))
     if isinstance(data, list | tuple):
         if any(_is_path(one) or isinstance(one, Dataset | Items) or _is_labelled(one) for one in data):
-            return merge([_read(one, request) for one in data])
+            return merge([_read(one, request) for one in _with_arrays_paired(data)])
         if len(data) == 2 and getattr(data[0], "ndim", 0) > 1 and getattr(data[1], "ndim", 1) == 1:
             raise InputError("A list holds several sources. Give rows and their labels as a tuple: (X, y).")
         if data and {getattr(one, "ndim", 0) for one in data} in ({2}, {4}):
@@ -93,6 +104,20 @@ def _read(data: Source, request: Request) -> Dataset:
     if request.label_column is not None and request.label_column in getattr(data, "columns", ()):
         return Dataset(array_part(data.drop(columns=[request.label_column]), data[request.label_column]))
     return Dataset(array_part(data))
+
+
+def _with_arrays_paired(sources: Sequence[Source]) -> Sequence[Source]:
+    """`sources`, with features.npy and labels.npy, or the like, as one."""
+    rows = [row for row, one in enumerate(sources) if _is_path(one) and Path(one).suffix.lower() == ".npy"]
+    paths = [located(_as_path(sources[row])) for row in rows]
+    if not has_labels_file(paths):
+        return sources
+    paired = read_npy_files(paths)
+    return [paired if row == rows[0] else one for row, one in enumerate(sources) if row not in rows[1:]]
+
+
+def _as_path(path: PathLike) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def _is_path(value: Any) -> bool:

@@ -1,10 +1,12 @@
 import os
+import shutil
 import unicodedata
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from pixelfit.data import read_dataset
+from pixelfit.data import read_dataset, read_inputs
 
 
 def test_each_subfolder_is_a_class_at_any_depth(photos, labelled):
@@ -114,11 +116,118 @@ def test_a_folder_without_images_says_what_it_holds(here, refusal):
 
 
 @pytest.mark.parametrize(
-    ("name", "advice"), [("a.zip", "unpack"), ("a.xlsx", "CSV UTF-8"), ("a.doc", "Expected")]
+    ("name", "advice"), [("a.tar", "unpack"), ("a.xlsx", "CSV UTF-8"), ("a.doc", "Expected")]
 )
 def test_a_file_in_another_format_gets_advice(name, advice, here, refusal):
     (here / name).write_bytes(b"PK")
     assert advice in refusal(name)
+
+
+def layout(data, **options):
+    """For each part, how many images have each label."""
+    parts = read_dataset(data, **options).parts.values()
+    return [dict(Counter([""] * len(p) if p.labels is None else p.labels.tolist())) for p in parts]
+
+
+def classes_in(*folders, count=2):
+    return [f"{folder}/{name}/{number}.jpg" for folder in folders for name in "ab" for number in range(count)]
+
+
+BOTH = {"a": 2, "b": 2}
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        ("train", "eval"),
+        ("Training", "Evaluation"),
+        ("train", "hold-out"),
+        ("train", "unseen"),
+        ("cars_train", "cars_test"),
+        ("train2017", "val2017"),
+        ("TrainingImages", "Final_Test"),
+        ("data/train", "data/test"),
+        ("archive/v2/train", "archive/v2/valid"),
+        ("train/images", "test/images"),
+        ("signs_train/signs_train", "signs_test/signs_test"),
+        (".", "test"),
+    ],
+)
+def test_a_split_is_never_a_class(train, test, photos):
+    photos(*classes_in(f"p/{train}", f"p/{test}"))
+    dataset = read_dataset("p")
+    assert layout(dataset) == [BOTH, BOTH]
+    assert all(Path(name).is_relative_to(f"p/{test}") for name in dataset.test.names)
+    assert list(read_inputs("p").names) == list(dataset.test.names)
+
+
+@pytest.mark.parametrize("inside", ["test", "test/images", "test/unknown", "test1/test1", "val/JPEGImages"])
+def test_a_held_out_folder_without_the_classes_is_unlabelled(inside, photos):
+    photos(*classes_in("p/train"), f"p/{inside}/1.jpg")
+    assert layout("p") == [BOTH, {"": 1}]
+    assert "gives no labels" in read_dataset("p").train.notes[0]
+
+
+def test_tiny_imagenet_has_no_class_called_images(photos):
+    photos("p/train/n1/images/1.jpg", "p/train/n2/images/1.jpg", "p/val/images/1.jpg", "p/test/images/1.jpg")
+    assert layout("p") == [{"n1": 1, "n2": 1, "": 1}, {"": 1}]
+
+
+@pytest.mark.parametrize(
+    ("data", "other"),
+    [
+        (["p/data/train", "p/data/test"], "p/docs"),
+        (["p/train"], "p/to_score"),
+        (["p/train", "p/test"], "p/pred"),
+    ],
+)
+def test_other_folders_beside_a_data_set_are_left_out_and_named(data, other, photos):
+    photos(*classes_in(*data), f"{other}/1.jpg")
+    assert layout("p") == [BOTH] * len(data)
+    assert [Path(entry.item) for entry in read_dataset("p").train.skipped] == [Path(other)]
+    assert len(read_inputs("p")) == (5 if len(data) == 1 else 4)
+
+
+def test_a_wrapper_above_the_classes_is_not_one(photos):
+    photos(*classes_in("p/download/PetImages"), "p/banner.png")
+    assert layout("p") == [BOTH]
+    assert '"download/PetImages"' in read_dataset("p").train.notes[0]
+
+
+def test_splits_may_lie_inside_the_classes(photos):
+    photos(*(f"p/{name}/{split}/{n}.jpg" for name in "ab" for split in ("Train", "Test") for n in range(2)))
+    assert layout("p") == [BOTH, BOTH]
+
+
+def test_several_data_sets_in_one_folder_are_refused(photos, refusal):
+    photos(*classes_in("p/v1/train", "p/v1/test", "p/v2/train", "p/v2/test"))
+    assert "several data sets" in refusal("p")
+    assert len(read_inputs("p")) == 16
+
+
+@pytest.mark.parametrize("names", [["bullet_train", "freight_train"], ["test_tube", "train_station"]])
+def test_a_splits_word_in_a_class_name_means_nothing(names, photos):
+    photos(*(f"p/{name}/1.jpg" for name in names))
+    assert layout("p") == [dict.fromkeys(names, 1)]
+
+
+def test_the_same_subfolders_in_every_class_are_pointed_out(photos):
+    photos(*classes_in("p/left", "p/right"), "q/a/ann/1.jpg", "q/a/bo/1.jpg", "q/b/cy/1.jpg")
+    (note,) = read_dataset("p").train.notes
+    assert 'same subfolders: "a", "b"' in note
+    assert read_dataset("q").train.notes == ()
+
+
+def test_a_folder_called_unlabelled_is_no_class(photos):
+    photos(*classes_in("p"), "p/Unlabeled/1.jpg")
+    assert layout("p") == [{"": 1} | BOTH]
+
+
+def test_copies_in_several_folders_are_several_labels_on_request(photos):
+    photos("p/car/1.jpg", "p/road/2.jpg")
+    shutil.copy("p/car/1.jpg", "p/road/1.jpg")
+    part = read_dataset("p", multi_label=True).train
+    assert (part.label_names, part.labels.tolist()) == (("car", "road"), [[1, 1], [0, 1]])
 
 
 def test_the_bean_photos(real_data):

@@ -1,83 +1,131 @@
-"""A folder of images: one subfolder a class, perhaps inside train/ and test/."""
+"""A folder of images, labelled by its subfolders or by the tables in them."""
 
+import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from pixelfit.data.items import Dataset, Images, Items, Request, Skipped
-from pixelfit.data.labels import text_labels
-from pixelfit.data.layouts.walk import Listing, Place
-from pixelfit.data.splits import ROLES, assemble, role_of
-from pixelfit.runtime.errors import InputError
-from pixelfit.runtime.text import counted, listed
+import numpy as np
 
-REVIEW = "_review"  # where sorting puts the photos that it could not label
+from pixelfit.data.items import Dataset, Images, Items, Origin, Request, Skipped
+from pixelfit.data.joining import subset
+from pixelfit.data.labels import text_labels
+from pixelfit.data.layouts.arrangement import Arrangement, Seat, arrange
+from pixelfit.data.layouts.masks import find_masks
+from pixelfit.data.layouts.metadata import is_metadata, with_metadata
+from pixelfit.data.layouts.sort_record import NO_LABEL, REVIEW, Sorting, read_sorting
+from pixelfit.data.layouts.walk import Listing, Place, content_hash
+from pixelfit.data.splits import ROLES, assemble
+from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.errors import InputError
+from pixelfit.runtime.text import counted, quoted
+
+_UNLABELLED = re.compile(rf"{REVIEW}|_?unlabell?ed", re.IGNORECASE)
 
 
 def read_image_folder(root: Path, listing: Listing, request: Request) -> Dataset:
-    """Each image is labelled by the outermost folder that is not a split. Loose images are unlabelled."""
-    folders: dict[str, list[Place]] = defaultdict(list)
-    for place in listing.images:
-        folders[place[0] if len(place) > 1 else ""].append(place)
-    classes = {name: _classes(name, places) for name, places in folders.items() if name}
-    roles = _splits(root, {name: set(labels) - {""} for name, labels in classes.items()})
+    """Each image is labelled by the outermost folder that is neither a wrapper nor a split."""
+    masks = find_masks(root, listing.images)
+    images = sorted(set(listing.images).difference(masks))
+    tables = list(filter(is_metadata, listing.others))
+    sorting = Sorting() if request.predicting else read_sorting(root, images, listing.others)
+    images = [image for image in images if image not in sorting.stale]
+    found = _arranged(root, images, tables, sorting, request)
 
-    if request.predicting and len(roles) < 2:  # with no other part to prefer it to, nothing is left out
-        roles = {}
+    places = [image for image in images if image in found.seats]
+    class_folders = [found.seats[place].class_folder for place in places]
+    items = _items(root, places, class_folders, sorting)
+    roles = np.array([found.seats[place].role for place in places])
+    if not request.predicting:
+        items = replace(items, notes=(*found.notes, *_notes_on_folders(class_folders, sorting)))
+        sets = request.multi_label or sorting.multi_label or any(f[-1:] == (NO_LABEL,) for f in class_folders)
+        if sets and items.labels is not None:
+            items, rows = _one_item_a_photo(items, roles)
+            roles = roles[rows]
+        around = {place[:depth] for place in places for depth in range(len(place))}
+        if tables := [table for table in tables if table[:-1] in around]:
+            items, held_out = with_metadata(items, root, tables, request)
+            if not found.splits and len(held_out) < len(items):
+                roles = np.where(np.isin(np.arange(len(items)), list(held_out)), "test", roles)
+    if masks:
+        note = f"Left out {counted(len(masks), 'segmentation mask')}, which are not photos: "
+        items = replace(items, notes=(*items.notes, f"{note}{quoted(['/'.join(m) for m in masks], 3)}."))
 
-    places: dict[str, list[Place]] = defaultdict(list)
-    labels: dict[str, list[str]] = defaultdict(list)
-    passed_over = list(listing.passed_over)
-    for name, inside in folders.items():
-        if roles and name not in roles:
-            reason = f"it is outside the folders {listed(list(roles))}"
-            whole = [((name,), f"{reason} ({counted(len(inside), 'image')})")]
-            passed_over += whole if name else [(place, reason) for place in inside]
-        else:
-            role = roles.get(name, "train")
-            places[role] += inside
-            labels[role] += classes[name] if roles else [name] * len(inside)
-
-    skipped = defaultdict(list)
-    for place, reason in passed_over:
-        role = roles.get(place[0]) or min(places, key=ROLES.index)
-        skipped[role].append(Skipped(str(root.joinpath(*place)), reason))
-    return assemble({role: _part(root, places[role], labels[role], skipped[role]) for role in places})
+    present = [role for role in ROLES if role in roles]
+    skipped = defaultdict(list, {present[0]: list(items.skipped)})
+    masked = [(mask, "it is a segmentation mask, not a photo") for mask in masks]
+    for place, reason in (*listing.passed_over, *found.left_out, *masked):
+        role = next((role for split, role in found.splits.items() if place[: len(split)] == split), "")
+        skipped[role if role in present else present[0]].append(Skipped(str(root.joinpath(*place)), reason))
+    return assemble({r: replace(subset(items, roles == r), skipped=tuple(skipped[r])) for r in present})
 
 
 def class_name(folder: str) -> str:
     """The label that a folder gives, as a label file would spell it, so that the two can be merged."""
-    return "" if folder == REVIEW else unicodedata.normalize("NFC", folder.strip() or folder)
+    return "" if _UNLABELLED.fullmatch(folder) else unicodedata.normalize("NFC", folder.strip() or folder)
 
 
-def _classes(folder: str, places: Sequence[Place]) -> list[str]:
-    """Each image's class if `folder` is a split. Unpacking an archive often makes train/train/."""
-    depth = 2 if all(len(place) > 2 and place[1] == folder for place in places) else 1
-    return [place[depth] if len(place) > depth + 1 else "" for place in places]
+def _arranged(
+    root: Path, images: Sequence[Place], tables: Sequence[Place], sorting: Sorting, request: Request
+) -> Arrangement:
+    """For predicting, every image is taken, unless the folder has a test part to prefer."""
+    everything = Arrangement(root, dict.fromkeys(images, Seat("train", ())))
+    try:
+        found = arrange(root, images, {table[:-1] for table in tables}, sorting.classes)
+    except InputError:
+        if not request.predicting:
+            raise
+        return everything
+    one_part = len({seat.role for seat in found.seats.values()}) < 2
+    return everything if request.predicting and one_part else found
 
 
-def _splits(root: Path, subfolders: dict[str, set[str]]) -> dict[str, str]:
-    """The role of each folder that is a split. Empty where the folders are classes."""
-    roles = {name: role for name in subfolders if (role := role_of(name))}
-    others = [name for name in subfolders if name not in roles]
-    if not others:
-        return roles if len(roles) > 1 or any(subfolders.values()) else {}
-    trained = {inner for name, role in roles.items() if role == "train" for inner in subfolders[name]}
-    if not any(role != "train" and subfolders[name] & trained for name, role in roles.items()):
-        return {}
-    if alike := [name for name in others if subfolders[name] & trained]:
-        train, *_, test = sorted(roles, key=lambda name: ROLES.index(roles[name]))
-        raise InputError(
-            f"{root} holds {listed([*roles, *alike])}, all with the same subfolders, so they could be "
-            f"splits or classes. If they are splits, give {root / train} with --test {root / test}. "
-            f"If they are classes, rename {train}."
-        )
-    return roles
-
-
-def _part(root: Path, places: Sequence[Place], labels: Sequence[str], skipped: Sequence[Skipped]) -> Items:
+def _items(root: Path, places: Sequence[Place], class_folders: Sequence[Place], sorting: Sorting) -> Items:
     paths = [root.joinpath(*place) for place in places]
-    names = {label: class_name(label) for label in set(labels)}
-    classes = text_labels([names[label] for label in labels])
-    return Items([str(path) for path in paths], Images(paths), classes, skipped=tuple(skipped))
+    names = {f: sorting.classes.get(f) or class_name("".join(f[-1:])) for f in set(class_folders)}
+    origins = [sorting.origins.get(place, Origin.PERSON) for place in places]
+    return Items(
+        names=[str(path) for path in paths],
+        source=Images(paths),
+        labels=text_labels([names[folder] for folder in class_folders]),
+        origins=np.array(origins, np.uint8) if any(origins) else None,
+    )
+
+
+def _notes_on_folders(class_folders: Sequence[Place], sorting: Sorting) -> list[str]:
+    notes = []
+    if blank := sorted(
+        {f[-1] for f in class_folders if f and f not in sorting.classes and not class_name(f[-1])}
+    ):
+        notes.append(f"The images in {quoted(blank)} are unlabelled.")
+    if sorting.origins:
+        counts = Counter(origin for image, origin in sorting.origins.items() if image not in sorting.stale)
+        notes.append(
+            f"A model sorted these photos: {counts[Origin.MODEL]:,} count as placed by it, "
+            f"and {counts[Origin.PICKED]:,} as moved by a person."
+        )
+    return notes
+
+
+def _one_item_a_photo(items: Items, roles: Numbers) -> tuple[Items, Numbers]:
+    """The copies of a photo as one item, with the label of each folder that has one. Also their rows."""
+    assert items.labels is not None
+    copies: Mapping[tuple[str, str], list[int]] = defaultdict(list)
+    for row, path in enumerate(items.inputs):
+        key = str(path)
+        with suppress(OSError):
+            key = content_hash(Path(key))
+        copies[roles[row], key].append(row)
+    names = tuple(sorted(set(items.labels.tolist()) - {"", NO_LABEL}))
+    labels = np.full((len(copies), len(names)), np.nan, np.float32)
+    origins = np.zeros(len(copies), np.uint8)
+    for item, rows in enumerate(copies.values()):
+        if own := set(items.labels[rows].tolist()) - {""}:
+            labels[item] = [name in own for name in names]
+        origins[item] = 0 if items.origins is None else items.origins[rows].min()
+    firsts = np.array([rows[0] for rows in copies.values()])
+    joined = replace(items.take(firsts), labels=labels, label_names=names)
+    return replace(joined, origins=origins if origins.any() else None), firsts

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pixelfit.data.arrays.cifar import CIFAR_BATCH, read_cifar
@@ -9,26 +10,28 @@ from pixelfit.data.arrays.idx import IDX_IMAGES, read_idx
 from pixelfit.data.arrays.npy import read_npy, read_npz, read_safetensors
 from pixelfit.data.images.containers import FORMAT_NAMES, has_image_suffix, is_image
 from pixelfit.data.items import Dataset, Images, Items, Request
+from pixelfit.data.layouts.archives import archive_of, read_in_archive
+from pixelfit.data.layouts.arrangement import STRAY_IMAGES
 from pixelfit.data.layouts.embeddings import is_embeddings, read_embeddings
 from pixelfit.data.layouts.folders import read_image_folder
+from pixelfit.data.layouts.metadata import is_metadata
+from pixelfit.data.layouts.npy_files import has_labels_file, read_npy_files
 from pixelfit.data.layouts.walk import Listing, walk
 from pixelfit.data.refusals import reading
 from pixelfit.data.tables.label_files import read_table
 from pixelfit.data.tables.parquet import read_parquet
 from pixelfit.runtime.errors import InputError
-from pixelfit.runtime.progress import note
-from pixelfit.runtime.text import listed
+from pixelfit.runtime.text import listed, quoted
 
-_TABLE = r".*\.(csv|tsv|tab|txt)"
+_TABLE = r".*\.(csv|tsv|tab|txt|jsonl)"
 _EXPECTED = (
-    "Expected a folder of images with one subfolder a class, a .csv, .tsv, .npz, .npy, .safetensors or "
-    ".parquet file, CIFAR batches, IDX files, or a folder that embed wrote."
+    "Expected a folder of images with one subfolder a class, a .csv, .tsv, .jsonl, .npz, .npy, .safetensors "
+    "or .parquet file, CIFAR batches, IDX files, a folder that embed wrote, or a .zip of any of these."
 )
 _ADVICE = {
-    r".*\.(zip|tar|tgz|7z|rar|gz|bz2|xz)": "It is an archive: unpack it first.",
+    r".*\.(tar|tgz|7z|rar|gz|bz2|xz)": "It is an archive other than .zip: unpack it first.",
     r".*\.(xlsx?|ods|numbers)": 'It is a spreadsheet: save it as "CSV UTF-8" first.',
 }
-_STRAY_IMAGES = 8  # a data set in another format may come with a banner and a few samples
 
 # Formats of one file, by the pattern of its name.
 _FILES: dict[str, Callable[[Path, Request], Dataset]] = {
@@ -44,6 +47,13 @@ _FILES: dict[str, Callable[[Path, Request], Dataset]] = {
 
 def read_path(path: Path, request: Request) -> Dataset:
     """Whatever is at `path`."""
+    with reading(path):
+        if archive := archive_of(path):
+            return read_in_archive(path, archive, lambda inside: _read_unpacked(inside, request))
+    return _read_unpacked(path, request)
+
+
+def _read_unpacked(path: Path, request: Request) -> Dataset:
     with reading(path):
         if path.is_dir():
             return _read_folder(path, request)
@@ -69,30 +79,42 @@ def _read_folder(folder: Path, request: Request) -> Dataset:
     listing = walk(folder)
     others = [folder.joinpath(*place) for place in listing.others]
     if not _is_mostly_images(listing):
-        if is_embeddings(folder):
-            return read_embeddings(folder, request)
+        arrays = [path for path in others if path.suffix.lower() == ".npy"]
+        homes = {path.parent for path in arrays}
+        home = homes.pop() if len(homes) == 1 and not listing.images else folder  # it may lie in a wrapper
+        for candidate in (folder, home):
+            if is_embeddings(candidate):
+                return read_embeddings(candidate, request)
+        if has_labels_file(arrays):
+            return read_npy_files(arrays)
         if shards := [path for path in others if path.suffix == ".parquet"]:
             return read_parquet(shards, request)
         for pattern, read in ((CIFAR_BATCH, read_cifar), (IDX_IMAGES, read_idx)):
             if files := [path for path in others if pattern.fullmatch(path.name)]:
                 return read(_outermost(files), request)
+        if (home / "features.npy") in arrays:
+            raise InputError(f"{home} has features.npy but no items.csv or labels.npy to label its rows.")
     readable = [str(path) for path in others if any(_matches(pattern, path.name) for pattern in _FILES)]
     if not listing.images:
         found = ["/".join(place) for place in (*listing.others, *(place for place, _ in listing.passed_over))]
         advice = f"Name the file to read, as in {readable[0]}." if readable else _EXPECTED
         holds = f"It holds: {listed(found)}." if found else "It holds no files."
         raise InputError(f"{folder} has no images ({FORMAT_NAMES}). {holds} {advice}")
+    dataset = read_image_folder(folder, listing, request)
     tables = [
-        str(path) for path in others if path.parent == folder and path.suffix.lower() in (".csv", ".tsv")
+        "/".join(place)
+        for place in listing.others
+        if len(place) <= 2 and place[-1].lower().endswith((".csv", ".tsv")) and not is_metadata(place)
     ]
-    if tables and not request.predicting:
-        note(f"Labels come from the subfolders of {folder}. To use {listed(tables)}, name that file.")
-    return read_image_folder(folder, listing, request)
+    if not tables or request.predicting:
+        return dataset
+    note = f"Not using {quoted(tables)}. To take the labels from a table, name that file as DATA."
+    return Dataset(*(replace(part, notes=(*part.notes, note)) for part in dataset.parts.values()))
 
 
 def _is_mostly_images(listing: Listing) -> bool:
     subfolders = {place[0] for place in listing.images if len(place) > 1}
-    return len(subfolders) > 1 or len(listing.images) > _STRAY_IMAGES
+    return len(subfolders) > 1 or len(listing.images) > STRAY_IMAGES
 
 
 def _outermost(files: Sequence[Path]) -> list[Path]:
