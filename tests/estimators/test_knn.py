@@ -9,8 +9,8 @@ from pixelfit import InputError, KNNClassifier
 
 
 @parametrize_with_checks([KNNClassifier()])
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)
+def test_scikit_learns_checks(estimator, check, run_check):
+    run_check(estimator, check)
 
 
 @pytest.mark.parametrize(("k", "right"), [(1, 137), (5, 139), (10, 141)])

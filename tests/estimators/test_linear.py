@@ -67,8 +67,8 @@ def quadratic_programs_optimum(X, y, alpha, weights, margin):
 
 
 @parametrize_with_checks([SoftmaxClassifier(), SVMClassifier()], expected_failed_checks=lambda _: REPEATS)
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)
+def test_scikit_learns_checks(estimator, check, run_check):
+    run_check(estimator, check)
 
 
 @pytest.mark.parametrize("strength", [1e-3, 1, 1e3])

@@ -43,8 +43,8 @@ def assert_same_weights(one, other, atol=0.0):
         "check_sample_weight_equivalence_on_dense_data": "repeated rows fall into other minibatches"
     },
 )
-def test_scikit_learns_checks(estimator, check):
-    check(estimator)
+def test_scikit_learns_checks(estimator, check, run_check):
+    run_check(estimator, check)
 
 
 def test_the_defaults_learn_unscaled_images_with_named_classes():

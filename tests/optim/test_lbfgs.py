@@ -77,6 +77,21 @@ def test_the_direction_is_that_of_the_textbooks_bfgs_updates(steps):
     assert_allclose(history.direction(point), -inverse @ gradient)
 
 
+def test_separate_parts_get_the_directions_that_they_would_alone():
+    random = np.random.default_rng(2)
+    gradient = random.normal(size=(3, 12))
+    together, alone = History(gradient, 4, parts=3), [History(row, 4) for row in gradient]
+    for step in range(6):
+        s = random.normal(size=(3, 12)) * [[1], [1], [step != 4]]  # the last part once stands still
+        y = s @ HESSIAN * [[1], [100], [0.01]]
+        together.record(s, y)
+        for part, history in enumerate(alone):
+            if part < 2 or step >= 2:  # the step that it ignores still takes a place among the four
+                history.record(s[part], y[part])
+    expected = [history.direction(Point(g, 0.0, g)) for history, g in zip(alone, gradient, strict=True)]
+    assert_allclose(together.direction(Point(gradient, 0.0, gradient)), expected)
+
+
 @every_function
 @pytest.mark.parametrize("length", [1e-8, 1, 1e6])
 def test_the_line_search_meets_wolfes_conditions_from_any_first_length(f, length):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
@@ -15,7 +16,7 @@ from pixelfit.linalg.rows import as_rows
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.jobs import choose_compute
-from pixelfit.targets import OneClass
+from pixelfit.targets import LabelSets, OneClass, Targets
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
@@ -24,11 +25,23 @@ class Classifier(ClassifierMixin, BaseEstimator):
     _family: ClassVar[Family[Any, Any]]
     class_weight: Mapping[Any, float] | str | None
     device: str
+    _kind: type[Targets]  # of the y that was fitted
 
     def predict(self, X: ArrayLike) -> Numbers:
-        """The label of each row. Equal scores go to the first class in sorted order."""
-        best = OneClass.decide(self._scores(X))
-        return np.asarray(self.classes_[best])
+        """The label of each row. Equal scores go to the first class in sorted order.
+
+        After an (N, C) `y`, which gives each row any number of labels, the answer is (N, C) of 0 and 1.
+        """
+        return self._answers(self._scores(X))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _answers(self, scores: Numbers) -> Numbers:
+        """What `scores` decide, in the values that `y` used."""
+        return np.asarray(self._y_values.take(self._kind.decide(scores)))
 
     def _settings(self, classes: Numbers) -> Any:
         """This estimator's parameters, checked, as its family's settings."""
@@ -48,13 +61,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         compute = choose_compute(self.device)
         if y is None:
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
-        rows, labels = self._rows(X, reset=True), column_or_1d(y, warn=True)
-        if len(labels) != len(rows):
-            raise InputError(f"X has {len(rows):,} rows but y has {len(labels):,} labels.")
-        if labels.dtype.kind not in "biuSU":
-            check_classification_targets(labels)
-        self.classes_, indices = np.unique(labels, return_inverse=True)
-        return Task(rows, OneClass(indices, len(self.classes_)), _checked(sample_weight, len(rows)), compute)
+        rows = self._rows(X, reset=True)
+        targets, self.classes_, self._y_values = read_y(y)
+        self._kind = type(targets)
+        if len(targets) != len(rows):
+            raise InputError(f"X has {len(rows):,} rows but y has {len(targets):,} labels.")
+        return Task(rows, targets, _checked(sample_weight, len(rows)), compute)
 
     def _rows(self, X: Any, reset: bool) -> Numbers:
         if not issparse(X) and not hasattr(X, "columns"):
@@ -78,6 +90,30 @@ class Classifier(ClassifierMixin, BaseEstimator):
         weights = [given.get(label, 1.0) for label in labels]
         _checked(weights, len(labels), "class_weight")
         return tuple(map(float, weights))
+
+
+def read_y(y: Any) -> tuple[Targets, Numbers, Numbers]:
+    """The targets in `y`, its classes, and the value that stands in `y` for each answer.
+
+    Two or more columns are several labels a row, and the classes are the columns' numbers.
+    """
+    y = y.toarray() if issparse(y) else y
+    table = np.asarray(y)
+    if table.ndim != 2 or table.shape[1] < 2:
+        labels = column_or_1d(y, warn=True)
+        if labels.dtype.kind not in "biuSU":
+            check_classification_targets(labels)
+        classes, indices = np.unique(labels, return_inverse=True)
+        return OneClass(indices, len(classes)), classes, classes
+    matrix = check_array(y, dtype=np.float32, ensure_all_finite=False, input_name="y")
+    if (others := np.argwhere((matrix != 0) & (matrix != 1) & ~np.isnan(matrix))).size:
+        row, column = others[0]
+        raise InputError(
+            f"y holds {matrix[row, column]:g} in row {row}, column {column}. A y with several columns takes "
+            "1 where a row has that column's label, 0 where it does not, and NaN where nobody knows."
+        )
+    values = np.array([0, 1], table.dtype if table.dtype.kind in "biuf" else int)
+    return LabelSets(matrix, matrix.shape[1]), np.arange(matrix.shape[1]), values
 
 
 def _checked(weights: ArrayLike | None, count: int, name: str = "sample_weight") -> Numbers | None:

@@ -13,10 +13,13 @@ from pixelfit.estimators.conventions import Classifier
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.jobs import choose_compute
+from pixelfit.targets import OneClass
 
 
 class KNNClassifier(Classifier):
     """Exact k-nearest neighbours. Equal distances go to the earlier row, equal votes to the first class.
+
+    With an (N, C) `y` of 0 and 1, a row gets each label that most of its neighbours have.
 
     Parameters
     ----------
@@ -25,7 +28,7 @@ class KNNClassifier(Classifier):
     weights : a neighbour's vote is 1 ("uniform"), 1/distance ("distance"; neighbours at distance zero
         take the whole vote), or exp(−(distance − nearest)/temperature) ("softmax").
     temperature : in the units of the distance. The default is DINO's, for cosine.
-    class_weight : None, "balanced", or a dict of class: weight. It multiplies each class's votes.
+    class_weight : None, "balanced", "rare", or a dict of class: weight. It multiplies each class's votes.
     device : "cpu", "cuda" or "torch:cpu". The answer is the same on each.
     """
 
@@ -53,8 +56,9 @@ class KNNClassifier(Classifier):
         return self._fit(X, y)
 
     def predict_proba(self, X: ArrayLike) -> Numbers:
-        """(N, C) shares of the vote."""
-        return self._scores(X)
+        """(N, C) shares of the vote. With several labels a row, each side first gets half a vote more."""
+        scores = self._scores(X)
+        return scores if self._kind is OneClass else np.asarray(np.exp(self._kind.log_probabilities(scores)))
 
     def kneighbors(
         self, X: ArrayLike | None = None, n_neighbors: int | None = None, return_distance: bool = True

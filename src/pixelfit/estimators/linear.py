@@ -1,4 +1,4 @@
-"""Softmax regression and the multiclass SVM, as scikit-learn classifiers."""
+"""Softmax regression and the SVM, as scikit-learn classifiers."""
 
 import warnings
 from collections.abc import Mapping
@@ -11,8 +11,8 @@ from sklearn.utils import check_random_state
 
 from pixelfit.classifiers.linear import SOFTMAX, SVM, LinearSettings
 from pixelfit.estimators.conventions import Classifier
-from pixelfit.nn.losses import log_softmax
 from pixelfit.runtime.arrays import Numbers
+from pixelfit.targets import OneClass
 
 
 class _LinearClassifier(Classifier):
@@ -21,7 +21,7 @@ class _LinearClassifier(Classifier):
     _loss: ClassVar[Literal["softmax", "svm"]]
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn from (N, D) or image-shaped `X`, of any real dtype."""
+        """Learn from (N, D) or image-shaped `X`, of any real dtype. `y` is (N,), or (N, C) of 0 and 1."""
         self._fit(X, y, sample_weight)
         tolerance = self.tol or LinearSettings(self._loss).tolerance
         if self.fitted_.gap > tolerance:
@@ -36,7 +36,7 @@ class _LinearClassifier(Classifier):
     def decision_function(self, X: ArrayLike) -> Numbers:
         """(N, n_classes) scores. With two classes, as in scikit-learn, (N,): the second less the first."""
         scores = self._scores(X)
-        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+        return scores[:, 1] - scores[:, 0] if self._kind is OneClass and scores.shape[1] == 2 else scores
 
     @property
     def coef_(self) -> Numbers:
@@ -68,6 +68,8 @@ class _LinearClassifier(Classifier):
 class SoftmaxClassifier(_LinearClassifier):
     """Minimises the mean cross-entropy + ½·alpha·‖W‖². The biases are not penalised.
 
+    With an (N, C) `y` of 0 and 1, and NaN where nobody knows, it is one logistic regression a label.
+
     alpha: "scale" is the total variance of `X` over 10·N, which makes the units of `X` immaterial.
         scikit-learn's C is 1/(alpha·N), or 2/(alpha·N) for two classes. A penalty λ‖W‖² is alpha = 2λ.
     solver: "auto" runs preconditioned L-BFGS to the optimum; "sgd" is the course's minibatch descent.
@@ -75,7 +77,7 @@ class SoftmaxClassifier(_LinearClassifier):
     max_iter: at most this many iterations of "auto" (10,000), or exactly this many minibatches (1,500).
     learning_rate, batch_size, random_state: for "sgd". A number is a constant rate on `X` as it is; "auto"
         centres `X` and takes a falling rate from its spread.
-    class_weight: None, "balanced", or a dict of class: weight. The mean loss is then a weighted mean.
+    class_weight: None, "balanced", "rare", or a dict of class: weight. They weight the mean loss.
     device: "cpu", "cuda", "cuda:N" or "torch:cpu".
     """
 
@@ -110,12 +112,14 @@ class SoftmaxClassifier(_LinearClassifier):
 
     def predict_log_proba(self, X: ArrayLike) -> Numbers:
         """(N, n_classes) logarithms of the probabilities."""
-        return np.asarray(log_softmax(self._scores(X)))
+        scores = self._scores(X)
+        return np.asarray(self._kind.log_probabilities(scores))
 
 
 class SVMClassifier(_LinearClassifier):
     """Minimises the mean Weston–Watkins hinge, Σ_{j≠y} max(0, S_j − S_y + margin), + ½·alpha·‖W‖².
 
+    With an (N, C) `y` of 0 and 1, it is one binary SVM a label.
     The parameters are `SoftmaxClassifier`'s. Here `tol` bounds `duality_gap_`.
     """
 

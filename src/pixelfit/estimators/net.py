@@ -1,26 +1,26 @@
 """The affine-ReLU network as a scikit-learn estimator."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import column_or_1d
 
 from pixelfit.classifiers.net import FAMILY, NetSettings
 from pixelfit.classifiers.net.training import Trainer, fit
-from pixelfit.estimators.conventions import Classifier
-from pixelfit.nn import log_softmax
+from pixelfit.estimators.conventions import Classifier, read_y
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
+from pixelfit.targets import Targets
 
 
 class NetClassifier(Classifier):
     """Affine-ReLU layers and a last affine one, trained on mean loss + ½·alpha·‖W‖².
 
     hidden_layer_sizes: the units in each hidden layer.
-    loss: "softmax" or "svm".
+    loss: "softmax" or "svm". With an (N, C) `y` of 0 and 1, they are a sigmoid or a hinge for each label.
     alpha: the penalty, in the coordinates that the net trains in. "auto" falls as the rows grow in number.
     dropout: the share of hidden units that each step drops.
     n_components: how many principal components to train on. "auto" takes as many as the spectrum and the
@@ -32,7 +32,7 @@ class NetClassifier(Classifier):
         gets more epochs, and a net of over a million weights stops once it fits every row.
     weight_scale: the deviation of the first weights. Together with n_components=None it is in the units of X,
         as in CS231n: the columns are then centred but not scaled.
-    class_weight: None, "balanced", or a dict of class: weight. The mean loss is then a weighted mean.
+    class_weight: None, "balanced", "rare", or a dict of class: weight. They weight the mean loss.
     random_state: seeds the first weights, the batches and dropout. The number of threads changes nothing.
     device: "cpu", "cuda", "cuda:N" or "torch:cpu".
 
@@ -87,15 +87,14 @@ class NetClassifier(Classifier):
     ) -> Self:
         """Train on `X`. `X_val` and `y_val` are scored after each epoch, and have no say in the result."""
         task = self._task(X, y, sample_weight)
-        validation = self._validation(X_val, y_val)
+        validation = self._validation(X_val, y_val, task.targets)
         curve: list[float] = []
 
         def watch(trainer: Trainer) -> None:
             self.accuracy_curve_ = trainer.accuracy_curve
             if validation:
-                rows, labels = validation
-                predicted = self.classes_[trainer.fitted().scores(rows).argmax(axis=1)]
-                curve.append(float(np.mean(predicted == labels)))
+                rows, truth = validation
+                curve.append(float(truth.is_right(self._answers(trainer.fitted().scores(rows))).mean()))
 
         self.fitted_ = fit(task, self._settings(self.classes_), watch)
         self.coefs_, self.intercepts_ = list(self.fitted_.weights), list(self.fitted_.biases)
@@ -104,18 +103,26 @@ class NetClassifier(Classifier):
         return self
 
     def predict_proba(self, X: ArrayLike) -> Numbers:
-        """The softmax of each row's scores, in the order of `classes_`."""
-        return np.asarray(np.exp(log_softmax(self._scores(X).astype(np.float64))))
+        """(N, C) probabilities, in the order of `classes_`."""
+        scores = self._scores(X).astype(np.float64)
+        return np.asarray(np.exp(self._kind.log_probabilities(scores)))
 
-    def _validation(self, X: ArrayLike | None, y: ArrayLike | None) -> tuple[Numbers, Numbers] | None:
+    def _validation(
+        self, X: ArrayLike | None, y: ArrayLike | None, training: Targets
+    ) -> tuple[Numbers, Targets] | None:
+        """The rows to score after each epoch, and their answers in the values that `predict` gives."""
         if X is None and y is None:
             return None
         if X is None or y is None:
             raise InputError("Only one of X_val and y_val was given. Give both, or neither.")
-        rows, labels = self._rows(X, reset=False), column_or_1d(y)
-        if len(labels) != len(rows):
-            raise InputError(f"X_val has {len(rows):,} rows but y_val has {len(labels):,} labels.")
-        return rows, labels
+        rows, (targets, classes, _) = self._rows(X, reset=False), read_y(y)
+        if len(targets) != len(rows):
+            raise InputError(f"X_val has {len(rows):,} rows but y_val has {len(targets):,} labels.")
+        if targets.y.shape[1:] != training.y.shape[1:]:
+            raise InputError(
+                f"y_val has shape {targets.y.shape} but y has {training.y.shape}. Give the same columns."
+            )
+        return rows, replace(targets, y=classes[targets.y]) if targets.y.ndim == 1 else targets
 
     def _settings(self, classes: Numbers) -> NetSettings:
         params = {k: v.item() if isinstance(v, np.generic) else v for k, v in self.get_params().items()}

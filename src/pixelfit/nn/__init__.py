@@ -20,10 +20,25 @@ from pixelfit.nn.layers import (
     relu_backward,
     relu_forward,
 )
-from pixelfit.nn.losses import cross_entropy, hinge, log_softmax, one_hot
-from pixelfit.nn.naive import softmax_loss_naive, svm_loss_naive
+from pixelfit.nn.losses import (
+    cross_entropy,
+    hinge,
+    label_hinge,
+    log_sigmoid,
+    log_softmax,
+    one_hot,
+    sigmoid_cross_entropy,
+)
+from pixelfit.nn.naive import sigmoid_loss_naive, softmax_loss_naive, svm_loss_naive
 from pixelfit.nn.network import network_backward, network_forward
-from pixelfit.nn.objectives import softmax_loss, softmax_loss_vectorized, svm_loss, svm_loss_vectorized
+from pixelfit.nn.objectives import (
+    sigmoid_loss,
+    sigmoid_loss_vectorized,
+    softmax_loss,
+    softmax_loss_vectorized,
+    svm_loss,
+    svm_loss_vectorized,
+)
 
 __all__ = [
     "affine_backward",
@@ -39,6 +54,8 @@ __all__ = [
     "eval_numerical_gradient_array",
     "grad_check_sparse",
     "hinge",
+    "label_hinge",
+    "log_sigmoid",
     "log_softmax",
     "network_backward",
     "network_forward",
@@ -46,6 +63,10 @@ __all__ = [
     "rel_error",
     "relu_backward",
     "relu_forward",
+    "sigmoid_cross_entropy",
+    "sigmoid_loss",
+    "sigmoid_loss_naive",
+    "sigmoid_loss_vectorized",
     "softmax_loss",
     "softmax_loss_naive",
     "softmax_loss_vectorized",

@@ -64,19 +64,19 @@ def sigmoid_cross_entropy(scores: Array, targets: Array) -> tuple[Array, Array]:
 
 def label_hinge(scores: Array, targets: Array, margin: float = 1.0) -> tuple[Array, Array]:
     """Each row's loss under one SVM a label, Σ_j max(0, margin − sign_j·S_j), and its gradient."""
-    losses, slopes = _sum_of_positives(label_shortfalls(scores, targets, margin))
-    return losses, label_shortfalls_backward(slopes, targets)
-
-
-def label_shortfalls(scores: Array, targets: Array, margin: float) -> Array:
-    """How far a present label's score falls short of `margin`, or an absent one's of −`margin`."""
     signs = label_signs(targets)
+    losses, slopes = _sum_of_positives(label_shortfalls(scores, signs, margin))
+    return losses, label_shortfalls_backward(slopes, signs)
+
+
+def label_shortfalls(scores: Array, signs: Array, margin: float) -> Array:
+    """How far a present label's score falls short of `margin`, or an absent one's of −`margin`."""
     return margin * abs(signs) - signs * scores
 
 
-def label_shortfalls_backward(dout: Array, targets: Array) -> Array:
+def label_shortfalls_backward(dout: Array, signs: Array) -> Array:
     """A present label's score gets −`dout`, and an absent one's +`dout`."""
-    return -label_signs(targets) * dout
+    return -signs * dout
 
 
 def label_signs(targets: Array) -> Array:

@@ -1,7 +1,9 @@
-"""Both objectives again, one row and one class at a time: to be read, and to check the fast ones against.
+"""The objectives again, one row and one class at a time: to be read, and to check the fast ones against.
 
 `W` is (D, C), `X` is (N, D), and `y` holds N class indices. The objective is mean loss + ½·reg·‖W‖².
 """
+
+from math import isnan
 
 from array_api_compat import array_namespace
 
@@ -35,6 +37,22 @@ def softmax_loss_naive(W: Array, X: Array, y: Array, reg: float) -> tuple[Array,
             probability = xp.exp(shifted[j]) / total
             dW[:, j] += probability * x
         dW[:, label] -= x
+    return _average_and_penalize(loss, dW, W, len(X), float(reg))
+
+
+def sigmoid_loss_naive(W: Array, X: Array, Y: Array, reg: float) -> tuple[Array, Array]:
+    """The objective for several labels a row, and dW. `Y` is (N, C): 1, 0, or NaN where nobody knows."""
+    xp = array_namespace(W)
+    loss, dW = 0.0, xp.zeros_like(W)
+    for x, labels in zip(X, Y, strict=True):
+        scores = x @ W
+        for j in range(len(scores)):
+            if isnan(present := float(labels[j])):
+                continue
+            log_total = xp.logaddexp(xp.zeros_like(scores[j]), scores[j])  # log(1 + exp s), with no overflow
+            loss += log_total - present * scores[j]
+            probability = xp.exp(scores[j] - log_total)
+            dW[:, j] += (probability - present) * x
     return _average_and_penalize(loss, dW, W, len(X), float(reg))
 
 

@@ -111,51 +111,61 @@ class History:
     The textbook finds the direction by two loops over the steps. Each loop solves a triangular system in R,
     where R[i, j] = S[i]·Y[j] if step i is no newer than step j, and 0 otherwise. With R⁻¹ kept up to date,
     each loop becomes one matrix product (Byrd, Nocedal and Schnabel, 1994).
+
+    A function may be a sum of `parts` that each depend on their own rows of x. Each part then has its own S,
+    Y and R, along the first axis of every array here, and so needs about as few steps as it would alone.
     """
 
-    def __init__(self, like: Array, length: int = 10) -> None:
+    def __init__(self, like: Array, length: int = 10, parts: int = 1) -> None:
         self._xp = array_namespace(like)
         self._kind = {"dtype": like.dtype, "device": device(like)}
-        self._S, self._Y = self._xp.zeros((2, length, len(like.reshape(-1))), **self._kind)
-        self._R_inverse = np.zeros((length, length))
-        self._curvatures = np.zeros(length)  # S[i]·Y[i], the diagonal of R
-        self._count = 0
+        self._S, self._Y = self._xp.zeros((2, parts, length, len(like.reshape(-1)) // parts), **self._kind)
+        self._R_inverse = np.zeros((parts, length, length))
+        self._curvatures = np.zeros((parts, length, 1))  # S[i]·Y[i], the diagonal of R
+        self._parts, self._length, self._count = parts, length, 0
 
     def clear(self) -> None:
         """Forget every step."""
         self._count = 0
 
     def record(self, step: Array, change: Array) -> None:
-        """Remember a step in place of the oldest, unless rounding has hidden its curvature."""
-        curvature = dot(step, change)
-        if not curvature > 0:
+        """Remember a step in place of the oldest. A part ignores it if rounding has hidden its curvature."""
+        s, y = step.reshape(self._parts, -1, 1), change.reshape(self._parts, -1, 1)
+        curvature = to_numpy(s.mT @ y).astype(np.float64)
+        if not (curvature > 0).any():
             return
-        slot = self._count % len(self._S)
+        slot = self._count % self._length
         self._count += 1
-        self._S[slot], self._Y[slot] = step.reshape(-1), change.reshape(-1)
-        S, R_inverse = self._S[: self._count], self._R_inverse[: self._count, : self._count]
-        R_inverse[slot] = R_inverse[:, slot] = 0  # drop the oldest step, then add the new one's column
-        R_inverse[:, slot] = R_inverse @ to_numpy(S @ self._Y[slot]) / -curvature
-        R_inverse[slot, slot], self._curvatures[slot] = 1 / curvature, curvature
+        self._S[:, slot], self._Y[:, slot], self._curvatures[:, slot] = s[..., 0], y[..., 0], curvature[:, 0]
+        S, R_inverse = self._S[:, : self._count], self._R_inverse[:, : self._count, : self._count]
+        R_inverse[:, slot] = R_inverse[:, :, slot] = 0  # drop the oldest step, then add the new one's column
+        column = -R_inverse @ to_numpy(S @ y)
+        column[:, slot] = 1
+        R_inverse[:, :, slot] = (column / np.where(curvature > 0, curvature, np.inf))[..., 0]
 
     def direction(self, point: Point) -> Array:
         """−H⁻¹g at `point`, by the estimate of H."""
         if not self._count:
             return -point.precondition(point.gradient[None])[0]
-        S, Y, curvatures = self._S[: self._count], self._Y[: self._count], self._curvatures[: self._count]
-        R_inverse, newest = self._R_inverse[: self._count, : self._count], (self._count - 1) % len(S)
-        g = point.gradient.reshape(-1)
+        S, Y, curvatures = (array[:, : self._count] for array in (self._S, self._Y, self._curvatures))
+        R_inverse, newest = self._R_inverse[:, : self._count, : self._count], (self._count - 1) % self._length
+        g, y = point.gradient.reshape(self._parts, -1, 1), Y[:, newest, :, None]
 
-        # The first loop: take from g the part that the remembered changes account for.
+        # The first loop: take from g what the remembered changes account for.
         a = R_inverse @ to_numpy(S @ g)
-        q = g - self._xp.asarray(a, **self._kind) @ Y
+        q = g - Y.mT @ self._array(a)
         # What is left goes through the preconditioner, scaled to match the newest step's curvature.
-        r, y = point.precondition(self._xp.stack([q, Y[newest]]).reshape(2, *point.x.shape)).reshape(2, -1)
-        if (size := dot(Y[newest], y)) > 0:  # unless it has underflowed
-            r = r * (float(curvatures[newest]) / size)
-        # The second loop: add the remembered steps that undo the part taken out.
-        b = (curvatures * a - to_numpy(Y @ r)) @ R_inverse
-        return -(r + self._xp.asarray(b, **self._kind) @ S).reshape(point.x.shape)
+        r, z = point.precondition(self._xp.stack([q, y]).reshape(2, *point.x.shape)).reshape(2, *g.shape)
+        found, assumed = curvatures[:, newest, None], to_numpy(y.mT @ z)
+        r = r * self._array(
+            np.divide(found, assumed, out=np.ones_like(found), where=(found > 0) & (assumed > 0))
+        )
+        # The second loop: add the remembered steps that make up for what was taken out.
+        b = R_inverse.mT @ (curvatures * a - to_numpy(Y @ r))
+        return -(r + S.mT @ self._array(b)).reshape(point.x.shape)
+
+    def _array(self, values: Array) -> Array:
+        return self._xp.asarray(values, **self._kind)
 
 
 def dot(a: Array, b: Array) -> float:

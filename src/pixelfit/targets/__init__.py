@@ -2,6 +2,6 @@
 
 from pixelfit.targets.label_sets import LabelSets
 from pixelfit.targets.one_class import OneClass
-from pixelfit.targets.targets import Targets
+from pixelfit.targets.targets import BlindGuess, Targets
 
-__all__ = ["LabelSets", "OneClass", "Targets"]
+__all__ = ["BlindGuess", "LabelSets", "OneClass", "Targets"]

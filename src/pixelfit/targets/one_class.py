@@ -1,10 +1,12 @@
 """Each item belongs to exactly one class."""
 
+from typing import Self
+
 import numpy as np
 
-from pixelfit.nn.losses import cross_entropy
+from pixelfit.nn.losses import cross_entropy, hinge, log_softmax
 from pixelfit.runtime.arrays import Array, Indices, Numbers
-from pixelfit.targets.targets import Targets
+from pixelfit.targets.targets import BlindGuess, Targets
 
 
 class OneClass(Targets):
@@ -16,6 +18,22 @@ class OneClass(Targets):
     @staticmethod
     def loss(scores: Array, matrix: Array) -> tuple[Array, Array]:
         return cross_entropy(scores, matrix)
+
+    hinge = staticmethod(hinge)
+    log_probabilities = staticmethod(log_softmax)
+
+    def blind_guess(self, weights: Numbers) -> BlindGuess:
+        """The logarithm of each class's share. A class with no items cannot be learnt, and scores −∞."""
+        shares = self.class_sizes(weights)
+        met, scores = np.flatnonzero(shares), np.full(self.n_classes, -np.inf)
+        scores[met] = np.log(shares[met] / shares.sum())
+        return BlindGuess(scores, float(-shares[met] @ scores[met]), met)
+
+    def only(self, classes: Indices) -> Self:
+        return type(self)(np.searchsorted(classes, self.y), len(classes))
+
+    def is_right(self, answers: Numbers) -> Numbers:
+        return np.asarray(answers == self.y)
 
     @staticmethod
     def decide(scores: Numbers) -> Numbers:

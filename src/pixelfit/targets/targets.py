@@ -2,9 +2,17 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 from pixelfit.runtime.arrays import Array, Indices, Numbers
+
+
+class BlindGuess(NamedTuple):
+    """The best that a model can do for some items without looking at them."""
+
+    scores: Numbers  # (C,)
+    loss: float  # its mean loss on the `learnable` classes; 0 if there is nothing to learn
+    learnable: Indices  # the classes that these items can teach. A model keeps `scores` for the others
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +37,28 @@ class Targets(ABC):
     @abstractmethod
     def loss(scores: Array, matrix: Array) -> tuple[Array, Array]:
         """Each row's negative log-likelihood, and its gradient, for (N, C) scores against `matrix()`."""
+
+    @staticmethod
+    @abstractmethod
+    def hinge(scores: Array, matrix: Array, margin: float = 1.0) -> tuple[Array, Array]:
+        """As `loss`, for the SVM."""
+
+    @staticmethod
+    @abstractmethod
+    def log_probabilities(scores: Array) -> Array:
+        """The logarithms of the (N, C) probabilities that `loss` reads in the scores."""
+
+    @abstractmethod
+    def blind_guess(self, weights: Numbers) -> BlindGuess:
+        """For these items, with (N,) positive `weights` that sum to 1."""
+
+    @abstractmethod
+    def only(self, classes: Indices) -> Self:
+        """The same items, with the sorted `classes` of a `blind_guess` numbered from 0, and no others."""
+
+    @abstractmethod
+    def is_right(self, answers: Numbers) -> Numbers:
+        """(N,) whether each of `decide`'s answers is right in all that is known."""
 
     @staticmethod
     @abstractmethod

@@ -1,4 +1,4 @@
-"""Softmax and the multiclass SVM: one affine layer that minimises mean loss + ½·alpha·‖W‖²."""
+"""Softmax and the SVM: one affine layer that minimises mean loss + ½·alpha·‖W‖²."""
 
 from functools import partial
 

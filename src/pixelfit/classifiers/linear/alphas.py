@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from pixelfit.classifiers.linear.settings import LinearSettings
+from pixelfit.classifiers.strays import find_strays
 from pixelfit.classifiers.task import Split, Task
 from pixelfit.linalg.rows import moments
 from pixelfit.neighbors.subset import Subset
@@ -25,10 +26,19 @@ def scale_alpha(variances: Numbers, count: float) -> float:
 def scale_alpha_of(task: Task, rows: Indices) -> float:
     """`alpha="scale"` for `rows`. A weight counts as that many rows, but one below 1 still counts as one."""
     if task.sample_weight is None:
-        return scale_alpha(moments(task.X, rows)[1], len(rows))
-    weights = task.sample_weight[rows]
-    count = float(max(weights.sum(), np.count_nonzero(weights)))
-    return scale_alpha(moments(task.X, rows, weights)[1], count)
+        return scale_alpha(_variances_without_strays(task.X, rows), len(rows))
+    rows = rows[task.sample_weight[rows] > 0]
+    count = float(max(task.sample_weight[rows].sum(), len(rows)))
+    return scale_alpha(_variances_without_strays(task.X, rows, task.sample_weight), count)
+
+
+def _variances_without_strays(X: Numbers, rows: Indices, weights: Numbers | None = None) -> Numbers:
+    def variances_of(rows: Indices) -> Numbers:
+        return moments(X, rows, None if weights is None else weights[rows])[1]
+
+    variances = variances_of(rows)
+    strays = find_strays(X, rows, variances).positions
+    return variances_of(np.delete(rows, strays)) if len(strays) else variances
 
 
 def default_grid(
@@ -41,8 +51,11 @@ def default_grid(
 
 
 def _usual_variances(X: Numbers) -> Numbers:
-    """Each column's variance, unless a few stray rows, with a −9999 say, make up nine tenths of the total."""
-    variances = moments(X)[1]
+    """Each column's variance, or that of the 95% most usual rows if the others hold nine tenths of it.
+
+    A code for missing values, such as −9999, may fill too many cells for their rows to count as strays.
+    """
+    variances = _variances_without_strays(X, np.arange(len(X)))
     sample = Subset(X).sample(SAMPLE_ROWS).read(np.float64)
     distances = np.abs(sample - np.median(sample, axis=0)).sum(axis=1)
     usual = sample[distances <= np.quantile(distances, 0.95)].var(axis=0)

@@ -16,6 +16,7 @@ from pixelfit.classifiers.linear.settings import LinearFit, LinearSettings
 from pixelfit.classifiers.linear.sgd import fit_sgd
 from pixelfit.classifiers.linear.softmax import SoftmaxSolver
 from pixelfit.classifiers.linear.svm import SVMSolver
+from pixelfit.classifiers.strays import find_strays
 from pixelfit.classifiers.task import GridScores, Split, Task, row_weights, warn_of_divergence
 from pixelfit.linalg.rows import blocks, moments
 from pixelfit.runtime.arrays import Indices, Numbers
@@ -28,6 +29,9 @@ BATCH_VALUES = 1 << 26  # the numbers that the solvers of one batch may hold: 25
 BATCH_COLUMNS = 512  # the most classes × models in one pass, since wider products are no faster
 SETUP_PASSES = 10  # the preconditioner may cost as much as this many passes
 IDLE_COLUMNS = 20  # reading a tile costs as much as multiplying it by this many columns
+# A row this many times as far out as the rest leaves the solvers too few digits for all the others, so they
+# see it mended. Any nearer, they solve the problem exactly as it is given.
+UNSOLVABLE = 10_000
 SMALL_VALUES = 1 << 16  # for X of up to this many values, float64 is as quick as float32
 
 
@@ -140,33 +144,28 @@ def _fit_together(
     flops = passes * 4 * count * width * (classes * len(sweeps) + IDLE_COLUMNS)
     with serial_blas():
         mean, variances = moments(task.X, rows)
-        preconditioner, faint = build_preconditioner(task.X, rows, mean, variances, min(alphas), flops)
+        strays = find_strays(task.X, rows, variances, UNSOLVABLE)
+        if len(usual := np.delete(rows, strays.positions)) < count:
+            mean, variances = moments(task.X, usual)
+        preconditioner, faint = build_preconditioner(task.X, usual, mean, variances, min(alphas), flops)
     dtype = np.float64 if faint or _needs_float64(sweeps, variances, count) else np.float32
-    tiles = cut_tiles(task, rows, mean, variances, dtype)
+    tiles = cut_tiles(task, rows, strays, mean, variances, dtype)
     preconditioner = preconditioner.converted(tiles.array)
     easy = scale_alpha(variances, count)
 
     def solve(sweep: AlphaSweep) -> NeedsPasses[None]:
         own_rows, weights = sweep.weighted_rows(task)
-        priors = np.bincount(task.y[own_rows], weights, classes)
+        guess = task.targets.take(own_rows).blind_guess(weights)
         by_row = tiles.array(np.bincount(own_rows, weights, len(task.X))[rows])
-        present = np.flatnonzero(priors)
-        problem = Problem(
-            tiles,
-            preconditioner,
-            sweep.settings,
-            by_row,
-            priors[present],
-            present,
-            float(weights.min()),
-            easy,
-        )
+        problem = Problem(tiles, preconditioner, sweep.settings, by_row, guess, float(weights.min()), easy)
+        descending = sorted(sweep.candidates, reverse=True)
+        if not guess.loss:  # every row has the same answer
+            constant = problem.fitted(problem.constant_model(guess.scores[guess.learnable]), [0.0], 0.0)
+            finished.extend((sweep, alpha, constant) for alpha in descending)
+            return
         solver = SOLVERS[sweep.settings.loss](problem)
-        for alpha in sorted(sweep.candidates, reverse=True):
-            if len(present) == 1:  # there is nothing to tell apart
-                fitted = problem.fitted(problem.constant_model(np.zeros(1)), [0.0], 0.0)
-            else:
-                fitted = yield from solver.solve(alpha)
+        for alpha in descending:
+            fitted = yield from solver.solve(alpha)
             finished.append((sweep, alpha, fitted))
 
     finished: list[tuple[AlphaSweep, float, LinearFit]] = []

@@ -10,8 +10,10 @@ from functools import reduce
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
-from array_api_compat import array_namespace, device
+from array_api_compat import array_namespace
 
+from pixelfit.classifiers.linear.losses import LOSSES, Losses
+from pixelfit.classifiers.strays import Strays
 from pixelfit.classifiers.task import Task
 from pixelfit.linalg.products import thin_product
 from pixelfit.linalg.rows import BLOCK_VALUES, blocks, is_mapped, take
@@ -49,12 +51,17 @@ class Tiles:
 
     task: Task
     rows: Indices
+    strays: Strays  # of `rows`; they are read as mended
     parts: list[slice]  # of `rows`
-    labels: Array  # (len(rows),)
+    y: Array  # `task.y[rows]`
     dtype: type[np.floating[Any]]
     mean: Numbers  # (D,)
     subtracts: bool  # whether `mean` is taken from each row, rather than accounted for in the bias
     kept: dict[int, Array] | None
+
+    @property
+    def losses(self) -> Losses:
+        return LOSSES[type(self.task.targets)]
 
     def array(self, values: Numbers) -> Array:
         return to_device(np.asarray(values, self.dtype), self.task.compute.device)
@@ -63,6 +70,10 @@ class Tiles:
         if self.kept and part.start in self.kept:
             return self.kept[part.start]
         tile = take(self.task.X, self.rows, part)
+        if len(self.strays.positions):
+            found, mended = self.strays.among(np.arange(part.start, part.stop))
+            tile = tile.astype(mended.dtype)
+            tile[found] = mended
         if self.subtracts:
             tile = np.subtract(tile, self.mean.astype(np.result_type(tile, self.dtype)))
         unit_stride = tile.itemsize in tile.strides  # which BLAS needs
@@ -73,7 +84,12 @@ class Tiles:
 
 
 def cut_tiles(
-    task: Task, rows: Indices, mean: Numbers, variances: Numbers, dtype: type[np.floating[Any]]
+    task: Task,
+    rows: Indices,
+    strays: Strays,
+    mean: Numbers,
+    variances: Numbers,
+    dtype: type[np.floating[Any]],
 ) -> Tiles:
     """Tiles of `rows`, whose columns have the given moments. Their size does not depend on the threads."""
     count, width = len(rows), task.X.shape[1]
@@ -88,8 +104,9 @@ def cut_tiles(
     return Tiles(
         task,
         rows,
+        strays,
         blocks(count, 1, -(-count // pieces)),
-        to_device(task.y[rows], task.compute.device),
+        to_device(np.asfortranarray(task.y[rows]), task.compute.device),
         dtype,
         mean.astype(np.result_type(task.X, dtype)).astype(np.float64),  # a value that `read` can subtract
         subtracts,
@@ -137,11 +154,9 @@ def answer(tiles: Tiles, queries: Sequence[Query]) -> list[list[Array]]:
 
     def sums(part: slice) -> list[Array]:
         tile = tiles.read(part)
-        # Scores are stored class by class, since NumPy reduces slowly along a short, contiguous axis.
-        scores = thin_product(W, tile.T)
+        scores = thin_product(W, tile.T)  # class by class, as `losses` wants them
         scores += bias
-        classes = xp.arange(tiles.task.n_classes, device=device(W))
-        targets = xp.astype(classes[:, None] == tiles.labels[part], W.dtype).T
+        targets = tiles.losses.targets(tiles.y[part], tiles.task.n_classes, W.dtype)
         totals: list[Array] = []
         for query, span in zip(queries, spans, strict=True):
             gradient, others = query.on_tile(part, scores[span].T, targets)

@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 from array_api_compat import array_namespace
 
+from pixelfit.classifiers.linear.losses import Losses
 from pixelfit.classifiers.linear.passes import Tiles
 from pixelfit.classifiers.linear.preconditioner import Preconditioner
 from pixelfit.classifiers.linear.settings import LinearFit, LinearSettings
 from pixelfit.optim.lbfgs import History, Point, dot
 from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device, to_numpy
+from pixelfit.targets import BlindGuess
 
 # L-BFGS remembers as many steps as fit in HISTORY_VALUES numbers, within these limits.
 HISTORY_VALUES, MIN_HISTORY, MAX_HISTORY = 1 << 22, 4, 30
@@ -34,10 +36,17 @@ class Problem:
     preconditioner: Preconditioner
     settings: LinearSettings
     weights: Array  # one for each row of `tiles`, 0 outside the fold; they sum to 1
-    priors: Numbers  # (C,), each class's share of the weights
-    classes: Indices  # (C,)
+    guess: BlindGuess
     least_weight: float  # of a row in the fold
     scale_alpha: float  # about what alpha="scale" would be
+
+    @property
+    def classes(self) -> Indices:
+        return self.guess.learnable
+
+    @property
+    def losses(self) -> Losses:
+        return self.tiles.losses
 
     @cached_property
     def xp(self) -> Any:
@@ -56,7 +65,7 @@ class Problem:
     def start(self, biases: Numbers) -> tuple[Array, History]:
         """A constant model, and an empty history for L-BFGS."""
         x = self.constant_model(biases)
-        return x, History(x, history_length(x.shape[0] * x.shape[1]))
+        return x, History(x, history_length(x.shape[0] * x.shape[1]), self.losses.separate_problems(len(x)))
 
     def point(self, x: Array, alpha: float, loss: Array, gradient: Array, curvatures: Array) -> Point:
         """The objective at `x`, from the mean loss, its gradient, and its curvature along each score."""
@@ -65,20 +74,18 @@ class Problem:
         return Point(x, value, gradient + alpha * W, partial(self._precondition, curvatures, alpha))
 
     def fitted(self, x: Array, curve: list[float], gap: float) -> LinearFit:
-        """`x` in the units of the task's rows, with a score of −inf for each class that it never saw."""
+        """`x` in the units of the task's rows, with the blind guess for each class that it cannot learn."""
         tiles, model = self.tiles, to_numpy(x)
         dtype = np.float64 if tiles.subtracts else tiles.dtype
         W = np.zeros((len(tiles.mean), tiles.task.n_classes), dtype)
-        b = np.full(tiles.task.n_classes, -np.inf, dtype)
+        b = self.guess.scores.astype(dtype)
         W[:, self.classes], b[self.classes] = model[:, :-1].T, model[:, -1] - model[:, :-1] @ tiles.mean
         return LinearFit((W,), (b,), tuple(curve), gap)
 
     def _precondition(self, curvatures: Array, alpha: float, gradients: Array) -> Array:
         steps = gradients / curvatures[:, None]
         steps[..., :-1] = self.preconditioner.solve(gradients[..., :-1], curvatures, alpha)
-        # Adding the same weights to every class changes no loss, so no step needs to move their sum from 0.
-        steps -= self.xp.sum(steps, axis=1, keepdims=True) / len(curvatures)
-        return steps
+        return self.losses.useful_part(steps)
 
 
 def allowed_gap(tolerance: float, value: float, baseline: float) -> float:

@@ -1,12 +1,13 @@
 """The course's method: plain descent on random minibatches."""
 
+from functools import partial
+
 import numpy as np
 
 from pixelfit.classifiers.linear.settings import LinearFit, LinearSettings
 from pixelfit.classifiers.task import Task
 from pixelfit.linalg.rows import moments
 from pixelfit.linalg.spectrum import principal_axes
-from pixelfit.nn.losses import cross_entropy, hinge, one_hot
 from pixelfit.optim.descent import sgd
 from pixelfit.optim.lbfgs import dot
 from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device, to_numpy
@@ -19,7 +20,11 @@ def fit_sgd(task: Task, rows: Indices, weights: Numbers, alpha: float, settings:
     A given learning rate is used as it is, on the rows as they are. "auto" centres the rows, gives their main
     direction unit variance, and lowers the rate steadily to 0. If the loss overflows, the weights are NaN.
     """
-    classes = np.unique(task.y[rows])
+    guess = task.targets.take(rows).blind_guess(weights)
+    classes, targets = guess.learnable, task.targets.take(rows).only(guess.learnable)
+    loss = (
+        targets.loss if settings.loss == "softmax" else partial(targets.hinge, margin=float(settings.margin))
+    )
     automatic = settings.learning_rate == "auto"
     mean, unit = np.zeros(task.X.shape[1]), 1.0
     if settings.learning_rate == "auto":
@@ -27,7 +32,9 @@ def fit_sgd(task: Task, rows: Indices, weights: Numbers, alpha: float, settings:
         unit = float(np.sqrt(principal_axes(task.X, 1, rows).variances[0])) or 1.0
         alpha /= unit**2
         # The softmax's curvature is at most ½ there. The hinge's gradient grows with the number of classes.
-        rate = 1 / (alpha + (0.5 if settings.loss == "softmax" else len(classes) / 2 / settings.margin))
+        rate = 1 / (
+            alpha + (0.5 if settings.loss == "softmax" else max(len(classes), 1) / 2 / settings.margin)
+        )
     else:
         rate = settings.learning_rate
     dtype = np.result_type(task.X, np.float32)
@@ -41,15 +48,10 @@ def fit_sgd(task: Task, rows: Indices, weights: Numbers, alpha: float, settings:
     with serial_blas(), np.errstate(over="ignore", invalid="ignore"):
         for step in range(settings.iterations):
             stop_if_cancelled()
-            batch = rows[np.searchsorted(shares, shares[-1] * random.random(settings.batch_size))]
+            drawn = np.searchsorted(shares, shares[-1] * random.random(settings.batch_size))
+            batch = rows[drawn]
             X = (array(task.X[batch]) - centre) / unit if automatic else array(task.X[batch])
-            scores = X @ W + b
-            targets = one_hot(to_device(np.searchsorted(classes, task.y[batch]), task.compute.device), scores)
-            losses, dscores = (
-                cross_entropy(scores, targets)
-                if settings.loss == "softmax"
-                else hinge(scores, targets, float(settings.margin))
-            )
+            losses, dscores = loss(X @ W + b, array(targets.take(drawn).matrix()))
             curve.append(float(losses.mean()) + alpha / 2 * dot(W, W))
             if not np.isfinite(curve[-1]):
                 W, b = W * np.nan, b * np.nan
@@ -57,7 +59,7 @@ def fit_sgd(task: Task, rows: Indices, weights: Numbers, alpha: float, settings:
             pace = float(rate * (1 - step / settings.iterations) if automatic else rate)
             states[0] = sgd.update(W, X.T @ dscores / len(batch), states[0], pace, alpha)
             states[1] = sgd.update(b, dscores.mean(0), states[1], pace)
-    all_W, all_b = np.zeros((len(mean), task.n_classes)), np.full(task.n_classes, -np.inf)
+    all_W, all_b = np.zeros((len(mean), task.n_classes)), guess.scores.copy()
     all_W[:, classes] = to_numpy(W).astype(np.float64) / unit
     all_b[classes] = to_numpy(b) - to_numpy(centre) @ all_W[:, classes]
     return LinearFit((all_W,), (all_b,), tuple(curve))

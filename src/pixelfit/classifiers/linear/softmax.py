@@ -1,10 +1,7 @@
-"""Softmax regression to its optimum by L-BFGS, for one alpha after another."""
+"""Softmax regression, or one logistic regression a label, to its optimum by L-BFGS."""
 
 import math
 from functools import partial
-
-import numpy as np
-from array_api_compat import array_namespace
 
 from pixelfit.classifiers.linear.passes import NeedsPasses, Query, in_passes
 from pixelfit.classifiers.linear.problem import Problem, allowed_gap, penalty
@@ -26,7 +23,7 @@ class SoftmaxSolver:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.x, self.history = problem.start(np.log(problem.priors))
+        self.x, self.history = problem.start(problem.guess.scores[problem.classes])
         self.optima: list[tuple[float, Array]] = []  # the last two alphas, each with its optimum
 
     def solve(self, alpha: float) -> NeedsPasses[LinearFit]:
@@ -47,11 +44,8 @@ class SoftmaxSolver:
         return [start * (alpha / start) ** (leap / leaps) for leap in range(1, leaps)]
 
     def _minimize(self, alpha: float, tolerance: float, max_steps: int) -> NeedsPasses[Progress]:
-        priors = self.problem.priors
-        baseline = float(-priors @ np.log(priors))
-
         def is_done(now: Progress) -> bool:
-            return _gap(now, alpha) <= allowed_gap(tolerance, now.point.value, baseline)
+            return _gap(now, alpha) <= allowed_gap(tolerance, now.point.value, self.problem.guess.loss)
 
         evaluate = partial(self._evaluate, alpha)
         start = yield from evaluate(self._first_guess(alpha))
@@ -73,7 +67,7 @@ class SoftmaxSolver:
 
         def on_tile(part: slice, scores: Array, targets: Array) -> tuple[Array, list[Array]]:
             weights = problem.weights[part]
-            losses, dscores = precise_cross_entropy(scores, problem.learnt_columns(targets))
+            losses, dscores = problem.losses.cross_entropy(scores, problem.learnt_columns(targets))
             errors = abs(dscores)  # the curvature P(1 − P) is also |P − Y|(1 − |P − Y|)
             sums = [float((weights * losses).sum()), weights @ (errors - errors * errors)]
             return dscores * weights[:, None], sums
@@ -81,21 +75,6 @@ class SoftmaxSolver:
         gradient, loss, curvatures = yield Query(x, on_tile)
         # Where every probability is 0 or 1 there is no curvature, and a step would be infinitely long.
         return problem.point(x, alpha, loss, gradient, curvatures + (1e-6 * loss + 1e-25))
-
-
-def precise_cross_entropy(scores: Array, targets: Array) -> tuple[Array, Array]:
-    """`nn.cross_entropy`, rearranged so that the tiny loss of a confident row is not rounded to 0.
-
-    The softmax divides by 1 + rest, where the 1 is the top class's term. In float32 that sum is exactly 1
-    once rest is under 6e-8. Under a weak penalty nearly every row is that confident, and the plain form left
-    L-BFGS unable to get closer than 3e-3 to the optimum. Here the 1 is never added and taken off again.
-    """
-    xp = array_namespace(scores)
-    shifted = scores - xp.max(scores, axis=-1, keepdims=True)
-    terms = xp.exp(shifted) - targets
-    rest = xp.sum(terms, axis=-1, keepdims=True)
-    losses = xp.log1p(rest[..., 0]) - xp.sum(targets * shifted, axis=-1)
-    return losses, (terms - targets * rest) / (1 + rest)
 
 
 def _gap(progress: Progress, alpha: float) -> float:

@@ -18,11 +18,10 @@ from functools import partial
 import numpy as np
 from array_api_compat import array_namespace, device
 
-from pixelfit.classifiers.linear.duality import balancing_factors, lower_bound
+from pixelfit.classifiers.linear.duality import lower_bound
 from pixelfit.classifiers.linear.passes import NeedsPasses, Query, in_passes
 from pixelfit.classifiers.linear.problem import Problem, allowed_gap, penalty
 from pixelfit.classifiers.linear.settings import LinearFit
-from pixelfit.nn.losses import class_shortfalls, class_shortfalls_backward
 from pixelfit.optim.lbfgs import Point, Progress, dot, lbfgs
 from pixelfit.runtime.arrays import Array, Numbers, to_numpy
 
@@ -56,7 +55,7 @@ class SVMSolver:
     """Solves one problem for falling alphas. Each starts from the model and multipliers of the one before."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, self.margin = problem, float(problem.settings.margin)
+        self.problem, self.losses, self.margin = problem, problem.losses, float(problem.settings.margin)
         self.x, self.history = problem.start(np.zeros(len(problem.classes)))
         self.optima: list[Array] = []  # of the last two alphas
         shape = len(self.x), len(problem.weights)  # stored class by class, as the scores are
@@ -69,7 +68,7 @@ class SVMSolver:
     def solve(self, alpha: float) -> NeedsPasses[LinearFit]:
         """The model for `alpha`, which is lower than any before it."""
         problem, settings = self.problem, self.problem.settings
-        baseline = self.margin * (len(self.x) - 1)
+        baseline = self.margin * self.losses.terms_per_row(len(self.x))
         point = yield from self._evaluate(self._warm_start(alpha))
         best, upper, lower = point.x, np.inf, 0.0  # the optimum's value lies between `lower` and `upper`
         allowed = multiplier_gap = last_gain_value = np.inf
@@ -137,10 +136,12 @@ class SVMSolver:
 
         def on_tile(part: slice, scores: Array, all_targets: Array) -> tuple[Array, list[Array]]:
             targets, weights = problem.learnt_columns(all_targets), problem.weights[part]
-            true_losses = class_shortfalls(enlarge * scores, targets, self.margin).clip(min=0).sum(1)
+            true_losses = self.losses.shortfalls(enlarge * scores, targets, self.margin).clip(min=0).sum(1)
             _, slopes = self._shifted_hinge(self.width, part, scores, targets)
             self.multipliers[part] = slopes * (weights > 0)[:, None]
-            flows = problem.xp.astype(targets.T @ (slopes * weights[:, None]), problem.xp.float64)
+            flows = problem.xp.astype(
+                self.losses.flows(slopes * weights[:, None], targets), problem.xp.float64
+            )
             dscores, sums = self._smooth_loss(width, part, scores, all_targets)
             return dscores, [*sums, float((weights * true_losses).sum()), flows]
 
@@ -155,7 +156,8 @@ class SVMSolver:
     def _estimate_bound(self, end: Point, found: _RoundEnd) -> float:
         """About what `lower_bound` would give, from the gradient at hand."""
         total = float(found.flows.sum())
-        lost_to_balancing = float(((1 - balancing_factors(found.flows)) @ found.flows).sum()) / (total or 1.0)
+        balanced = float((self.losses.balancing_factors(found.flows) * found.flows).sum())
+        lost_to_balancing = (total - balanced) / (total or 1.0)
         loss_gradient = end.gradient - self.alpha * end.x
         return (
             self.margin * total - penalty(loss_gradient, 1 / self.alpha) - lost_to_balancing * found.true_loss
@@ -176,15 +178,15 @@ class SVMSolver:
         on_corner = self.problem.xp.astype((slopes > 0) & (slopes < 1), slopes.dtype)
         changes = slopes - self.multipliers[part]
         sums = [float((weights * losses).sum()), weights @ on_corner, weights @ (changes * changes)]
-        return class_shortfalls_backward(slopes, targets) * weights[:, None], sums
+        return self.losses.shortfalls_backward(slopes, targets) * weights[:, None], sums
 
     def _shifted_hinge(self, width: float, part: slice, scores: Array, targets: Array) -> tuple[Array, Array]:
-        shortfalls = class_shortfalls(scores, targets, self.margin)
+        shortfalls = self.losses.shortfalls(scores, targets, self.margin)
         return rounded_hinge(shortfalls + width * self.multipliers[part], width)
 
     def _point(self, x: Array, gradient: Array, loss: float, on_corner: Array, changes: Array) -> Point:
         self.multiplier_gain = self.width / 2 * float(changes.sum())
-        # Only a term on its rounded corner has curvature, 1 / width. It curves the score of its wrong class,
-        # and that of its right class too, for which the mean stands in. One more row keeps it above 0.
+        # Only a term on its rounded corner has curvature, 1 / width. Where classes compete, it curves the
+        # right class's score as well as its own, and the mean stands in for that. One row keeps it above 0.
         curvatures = (on_corner + (on_corner.mean() + self.problem.least_weight)) / self.width
         return self.problem.point(x, self.alpha, loss, gradient, curvatures)

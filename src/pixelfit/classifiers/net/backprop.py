@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pixelfit.classifiers.net.examples import Examples
-from pixelfit.classifiers.net.settings import LOSSES, NetSettings
-from pixelfit.nn import network_forward, one_hot
+from pixelfit.classifiers.net.settings import NetSettings
+from pixelfit.nn import network_forward
 from pixelfit.nn.layers import AffineCache, affine_backward_params
 from pixelfit.nn.network import backward_to_first_layer
-from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device
+from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device, to_numpy
 from pixelfit.runtime.threads import map_threads
 
 # Threads share a batch in shards. The cut depends only on the batch's size, so that the number of threads
@@ -56,12 +56,13 @@ def backprop(
 
     def run(part: slice) -> Shard:
         positions = batch[part]
-        y, weights = put(examples.y[positions]), put(examples.weights[positions])
+        targets, weights = examples.targets.take(positions), put(examples.weights[positions])
         masks = [put(_mask(layer[part], settings.dropout)) for layer in noise]
 
         scores, cache = network_forward(examples.inputs(positions), params, masks)
-        losses, dscores = LOSSES[settings.loss](scores, one_hot(y, scores))
-        right = weights[scores.argmax(axis=1) == y].sum()
+        loss = targets.loss if settings.loss == "softmax" else targets.hinge
+        losses, dscores = loss(scores, put(targets.matrix()))
+        right = examples.weights[positions][targets.is_right(targets.decide(to_numpy(scores)))].sum()
         backward = backward_to_first_layer(dscores * (weights / len(batch))[:, None], cache)
         return Shard(float(weights @ losses), float(right), *backward)
 

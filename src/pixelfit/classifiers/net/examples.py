@@ -7,9 +7,11 @@ import numpy as np
 from pixelfit.classifiers.net.projection import fit_projection
 from pixelfit.classifiers.net.settings import NetSettings
 from pixelfit.classifiers.projection import Projection
+from pixelfit.classifiers.strays import Strays, find_strays
 from pixelfit.classifiers.task import Task, row_weights
 from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device
 from pixelfit.runtime.errors import InputError
+from pixelfit.targets import BlindGuess, Targets
 
 HELD_VALUES = 1 << 26  # 256 MB of projected rows are kept in memory; more are projected batch by batch
 # Reading a long file in random order is slow. So we shuffle runs of RUN neighbouring rows, and then shuffle
@@ -24,10 +26,11 @@ class Examples:
 
     task: Task
     rows: Indices
-    classes: Indices  # those met in `rows`, which are the network's outputs
-    y: Indices  # for each position, an index into `classes`
+    guess: BlindGuess  # the network has an output for each of its learnable classes
+    targets: Targets  # for each position, in those classes
     weights: Numbers  # for each position; their mean is 1
     projection: Projection
+    strays: Strays  # they have no say in the projection, and are learnt from as mended
     held: Array = None  # (len(rows), K), once projected
 
     @property
@@ -40,13 +43,18 @@ class Examples:
         if self.held is not None or self.size > HELD_VALUES:
             return self
         projected = self.projection.of_rows(self.task.X, self.rows)
+        projected[self.strays.positions] = self.projection(self.strays.mended)
         return replace(self, held=to_device(projected, self.task.compute.device))
 
     def inputs(self, positions: Indices) -> Array:
         """(len(positions), K) float32, on the task's device."""
         if self.held is not None:
             return self.held[positions]
-        return to_device(self.projection(self.task.X[self.rows[positions]]), self.task.compute.device)
+        projected = self.projection(self.task.X[self.rows[positions]])
+        if len(self.strays.positions):
+            found, mended = self.strays.among(positions)
+            projected[found] = self.projection(mended)
+        return to_device(projected, self.task.compute.device)
 
     def shuffled(self, random: np.random.Generator) -> Indices:
         """Every position once, in the order of one epoch."""
@@ -66,6 +74,11 @@ def prepare(task: Task, rows: Indices, settings: NetSettings) -> Examples:
     rows, weights = rows[weights > 0], weights[weights > 0]
     if not len(rows):
         raise InputError("Every training row has a weight of zero. At least one must be positive.")
-    classes, y = np.unique(task.y[rows], return_inverse=True)
-    projection = fit_projection(task, rows, settings.n_components, settings.scaled)
-    return Examples(task, rows, classes, y, (weights / weights.mean()).astype(np.float32), projection)
+    targets = task.targets.take(rows)
+    guess = targets.blind_guess(weights / weights.sum())
+    strays = find_strays(task.X, rows)
+    projection = fit_projection(
+        task, np.delete(rows, strays.positions), settings.n_components, settings.scaled
+    )
+    weights = (weights / weights.mean()).astype(np.float32)
+    return Examples(task, rows, guess, targets.only(guess.learnable), weights, projection, strays)

@@ -46,7 +46,8 @@ def fit_projection(
     if n_components is None:
         return columns
     with serial_blas():
-        return replace(columns, axes=_axes(columns.of_rows(task.X, picked), task.y[picked], n_components))
+        sample, classes = columns.of_rows(task.X, picked), task.targets.take(picked).strata()
+        return replace(columns, axes=_axes(sample, classes, n_components))
 
 
 def _axes(sample: Numbers, y: Indices, n_components: int | Literal["auto"]) -> Numbers | None:

@@ -7,11 +7,10 @@ from numbers import Integral, Real
 from typing import Any, Literal
 
 from pixelfit.classifiers.task import ClassWeight
-from pixelfit.nn.losses import cross_entropy, hinge
 from pixelfit.optim.descent import OPTIMIZERS
 from pixelfit.runtime.errors import InputError, check_at_least, check_choice
 
-LOSSES = {"softmax": cross_entropy, "svm": hinge}
+LOSSES = ("softmax", "svm")
 
 
 @dataclass(frozen=True)

@@ -37,9 +37,9 @@ class Trainer:
 
     def __init__(self, examples: Examples, settings: NetSettings) -> None:
         self.examples, self.settings = examples.loaded(), settings
-        self.plan = plan(settings, len(examples.rows), examples.projection.width, len(examples.classes))
+        self.plan = plan(settings, len(examples.rows), examples.projection.width, examples.targets.n_classes)
         self.random = np.random.default_rng(settings.random_state)
-        sizes = (examples.projection.width, *settings.hidden_layer_sizes, len(examples.classes))
+        sizes = (examples.projection.width, *settings.hidden_layer_sizes, examples.targets.n_classes)
         params = _initial(sizes, settings.weight_scale, self.random)
         self.params = [to_device(param, examples.task.compute.device) for param in params]
         self.size = sum(param.size for param in params)
@@ -65,11 +65,11 @@ class Trainer:
                 return
 
     def stack(self) -> AffineStack:
-        """The network as it stands, for projected rows. A class that it has not met scores −∞."""
+        """The network as it stands, for projected rows. A class it cannot learn keeps the blind guess."""
         *params, w, b = (to_numpy(param).copy() for param in self.params)
-        n_classes, met = self.examples.task.n_classes, self.examples.classes
-        params += [np.zeros((len(w), n_classes), np.float32), np.full(n_classes, -np.inf, np.float32)]
-        params[-2][:, met], params[-1][met] = w, b
+        guess = self.examples.guess
+        params += [np.zeros((len(w), len(guess.scores)), np.float32), guess.scores.astype(np.float32)]
+        params[-2][:, guess.learnable], params[-1][guess.learnable] = w, b
         return AffineStack(tuple(params[::2]), tuple(params[1::2]), tuple(self.loss_curve))
 
     def fitted(self) -> AffineStack:

@@ -1,0 +1,164 @@
+"""From a row's neighbours to its scores. Each step stands beside its ONNX operators, for one row."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pixelfit.classifiers.knn.settings import KNNSettings
+from pixelfit.linalg.rows import blocks
+from pixelfit.nn.losses import label_signs
+from pixelfit.runtime.arrays import Indices, Numbers
+
+if TYPE_CHECKING:
+    from pixelfit.runtime.graph import Graph
+
+LARGEST = float(np.finfo(np.float64).max)
+
+
+@dataclass(frozen=True)
+class Vote(ABC):
+    """How the labelled rows vote. Neighbours come nearest first. The first `n_neighbors` have a ballot."""
+
+    labels: Numbers  # `Targets.y` of the rows
+    class_weights: Numbers  # (C,)
+    settings: KNNSettings
+
+    def scores(self, distances: Numbers, indices: Indices) -> Numbers:
+        """(Q, C) scores, from the (Q, K) distances and row numbers of the neighbours."""
+        scores = np.empty((len(indices), len(self.class_weights)))
+        # A block at a time, so that nothing but the result grows with rows × classes.
+        for part in blocks(len(indices), scores.shape[1] + indices.shape[1] * self.labels[0].size):
+            scores[part] = self._count(np.minimum(distances[part], LARGEST), indices[part])
+        return scores
+
+    @abstractmethod
+    def _count(self, distances: Numbers, indices: Indices) -> Numbers:
+        """`scores` of one block."""
+
+    @abstractmethod
+    def graph(self, g: "Graph", distances: str, indices: str) -> str:
+        """(C,) float64 `scores`, from one row's (K,) neighbours."""
+
+    def _ballots(self, distances: Numbers) -> Numbers:
+        """(Q, k) weights, of which the nearest neighbour's is about 1 at any scale of distances."""
+        distances, nearest = distances[:, : self.settings.n_neighbors], distances[:, :1]
+        if self.settings.weights == "uniform":
+            return np.ones(distances.shape)
+        with np.errstate(all="ignore"):
+            if self.settings.weights == "softmax":
+                return np.asarray(np.exp((nearest - distances) / self.settings.temperature))
+            power_of_two = np.ldexp(0.5, np.frexp(nearest)[1])  # a factor that changes no rounding
+            return np.where(nearest == 0, distances == 0, power_of_two / distances)
+
+    def _ballots_graph(self, g: "Graph", distances: str) -> str:
+        distances, nearest = self._voters_graph(g, distances), g("Gather", distances, 0)
+        if self.settings.weights == "uniform":
+            return g.constant(np.ones(self.settings.n_neighbors))
+        if self.settings.weights == "softmax":
+            return g("Exp", g("Div", g("Sub", nearest, distances), float(self.settings.temperature)))
+        return g("Where", g("Greater", distances, 0.0), g("Div", nearest, distances), 1.0)
+
+    def _voters_graph(self, g: "Graph", neighbors: str) -> str:
+        return g("Slice", neighbors, [0], [self.settings.n_neighbors])
+
+
+class ClassVote(Vote):
+    """Each neighbour votes for its class. A class's score is its share of the vote."""
+
+    def _count(self, distances: Numbers, indices: Indices) -> Numbers:
+        labels, count, n_classes = self.labels[indices], len(indices), len(self.class_weights)
+        cells = labels[:, : self.settings.n_neighbors] + n_classes * np.arange(count)[:, None]
+        # Classes are weighted after the count, so that equal counts stay exactly equal.
+        votes: Numbers = np.bincount(cells.ravel(), self._ballots(distances).ravel(), count * n_classes)
+        votes = votes.reshape(count, n_classes) * self.class_weights
+        votes[~votes.any(axis=1)] = self._fallback
+        votes /= votes.sum(axis=1, keepdims=True)
+        if self.settings.graded:
+            winner = votes.argmax(axis=1)
+            agree = (labels == winner[:, None])[..., None]
+            votes[np.arange(count), winner] += _lead(distances, agree, ~agree)[:, 0]
+        return votes
+
+    def graph(self, g: "Graph", distances: str, indices: str) -> str:
+        classes = np.arange(len(self.class_weights))
+        labels = g("Gather", self.labels.astype(np.int64)[:, None], indices)
+        belongs = g.cast(g("Equal", self._voters_graph(g, labels), classes), np.float64)
+        votes = g("Mul", g("MatMul", self._ballots_graph(g, distances), belongs), self.class_weights)
+        votes = g("Where", g("Greater", g("ReduceSum", votes), 0.0), votes, self._fallback)
+        shares = g("Div", votes, g("ReduceSum", votes))
+        if not self.settings.graded:
+            return shares
+        _, winner = g.several(2, "TopK", shares, [1])  # of equals, the first
+        agree = g("Equal", labels, winner)
+        lead = _lead_graph(g, distances, agree, g("Not", agree))
+        return g("Add", shares, g("Where", g("Equal", classes, winner), lead, 0.0))
+
+    @property
+    def _fallback(self) -> Numbers:
+        """The votes where every neighbour's class has the weight 0."""
+        return self.class_weights if self.class_weights.any() else np.ones(len(self.class_weights))
+
+
+class LabelVote(Vote):
+    """Each neighbour votes for or against each label that is known of it. A score is the vote's log-odds.
+
+    Each side gets half an average ballot more, so that a unanimous vote has finite odds.
+    """
+
+    def _count(self, distances: Numbers, indices: Indices) -> Numbers:
+        signs, ballots = label_signs(self.labels[indices]), self._ballots(distances)
+        voters, half = signs[:, : self.settings.n_neighbors], ballots.mean(axis=1, keepdims=True) / 2
+        present, absent = (np.einsum("qk,qkc->qc", ballots, side) for side in (voters > 0, voters < 0))
+        scores: Numbers = np.log((present * self.class_weights + half) / (absent + half))
+        if self.settings.graded:
+            answers = np.where(scores > 0, np.float32(1), np.float32(-1))
+            agreement = signs * answers[:, None]
+            scores += answers * _lead(distances, agreement > 0, agreement < 0)
+        return scores
+
+    def graph(self, g: "Graph", distances: str, indices: str) -> str:
+        signs = g.cast(g("Gather", label_signs(self.labels).astype(np.int8), indices), np.float64)
+        ballots, voters = self._ballots_graph(g, distances), self._voters_graph(g, signs)
+        half = g("Div", g("ReduceMean", ballots), 2.0)
+        present, absent = (
+            g("MatMul", ballots, g.cast(g(side, voters, 0.0), np.float64)) for side in ("Greater", "Less")
+        )
+        present = g("Mul", present, self.class_weights)
+        scores = g("Log", g("Div", g("Add", present, half), g("Add", absent, half)))
+        if not self.settings.graded:
+            return scores
+        answers = g("Where", g("Greater", scores, 0.0), 1.0, -1.0)
+        agreement = g("Mul", signs, answers)
+        lead = _lead_graph(g, distances, g("Greater", agreement, 0.0), g("Less", agreement, 0.0))
+        return g("Add", scores, g("Mul", answers, lead))
+
+
+def vote_of(labels: Numbers, class_weights: Numbers, settings: KNNSettings) -> Vote:
+    """The vote of rows with (N,) classes, or with (N, C) labels."""
+    return (ClassVote if labels.ndim == 1 else LabelVote)(labels, class_weights.astype(np.float64), settings)
+
+
+def _lead(distances: Numbers, agree: Numbers, disagree: Numbers) -> Numbers:
+    """other / (own + other) for each of (Q, A) answers, given (Q, K, A) masks of the neighbours.
+
+    `own` is the distance to the nearest neighbour that agrees, and `other` to the nearest that does not.
+    Where there is none, the furthest neighbour stands in. A lead is from 0 to 1, so it changes no answer.
+    """
+
+    def nearest(mask: Numbers) -> Numbers:
+        first = np.where(mask.any(axis=1), mask.argmax(axis=1), -1)
+        return np.take_along_axis(distances, first, axis=1) / 2  # halved, so that the sum cannot overflow
+
+    own, other = nearest(agree), nearest(disagree)
+    return np.divide(other, own + other, out=np.full(own.shape, 0.5), where=own + other > 0)
+
+
+def _lead_graph(g: "Graph", distances: str, agree: str, disagree: str) -> str:
+    column, furthest = g("Unsqueeze", distances, [1]), g("Gather", distances, -1)
+    own, other = (
+        g("ReduceMin", g("Where", mask, column, furthest), [0], keepdims=0) for mask in (agree, disagree)
+    )
+    total = g("Add", own, other)
+    return g("Where", g("Greater", total, 0.0), g("Div", other, total), 0.5)
