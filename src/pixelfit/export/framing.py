@@ -6,6 +6,7 @@ its input into fresh rounding noise, which now and then changes a label.
 
 import numpy as np
 
+from pixelfit.data.images.decoding import BOX_SIDES
 from pixelfit.features.framing import Framing
 from pixelfit.runtime.graph import Graph
 
@@ -15,6 +16,8 @@ GREY = (19595, 38470, 7471)  # ITU-R 601 luma, in units of 2⁻¹⁶
 
 def frame(g: Graph, image: str, framing: Framing) -> str:
     """The (height, width, channels) uint8 frame of an (H, W, 3) uint8 image."""
+    if framing.exact and framing.at_least:
+        image = _boxed(g, image, framing.at_least)
     sides = [g("Gather", g("Shape", image), axis) for axis in (0, 1)]
     planes = g("Transpose", image, perm=[2, 0, 1])
     for side, kept in ((sides[1], framing.width), (sides[0], framing.height)):
@@ -30,6 +33,24 @@ def frame(g: Graph, image: str, framing: Framing) -> str:
         return colour
     luma = g("ReduceSum", g("Mul", g.cast(colour, np.int64), GREY), [2])
     return g.cast(g("Div", g("Add", luma, 1 << 15), 1 << 16), np.uint8)
+
+
+def _boxed(g: Graph, image: str, at_least: int) -> str:
+    """`decoding.boxed`. The rows are summed by a product, so that a large photo is never widened."""
+    choices = np.array(BOX_SIDES)
+    sides = [g("Gather", g("Shape", image), [axis]) for axis in (0, 1)]
+    down, across = (
+        g("ReduceMax", g("Where", g("LessOrEqual", choices * at_least, side), choices, 1)) for side in sides
+    )
+    height, width = g("Div", sides[0], down), g("Div", sides[1], across)
+    whole = g("Slice", image, [0, 0], g("Concat", g("Mul", height, down), g("Mul", width, across), axis=0))
+    strips = g("Reshape", whole, g("Concat", height, down, [-1], axis=0))
+    rows = g("MatMulInteger", g("Expand", np.uint8(1), g("Concat", [1], down, axis=0)), strips)
+    sums = g(
+        "ReduceSum", g("Reshape", rows, g("Concat", height, width, across, [3], axis=0)), [2], keepdims=0
+    )
+    area = g.cast(g("Mul", down, across), np.int32)
+    return g.cast(g("Div", g("Add", sums, g("Div", area, np.int32(2))), area), np.uint8)
 
 
 def _weights(g: Graph, length: str, resized: str, kept: int, resample: str) -> str:

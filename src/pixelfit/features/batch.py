@@ -12,12 +12,10 @@ from PIL import Image
 
 from pixelfit.data.images.containers import UnreadableImage
 from pixelfit.data.images.decoding import decode
-from pixelfit.data.images.depth import to_bytes
 from pixelfit.data.items import Encoded
 from pixelfit.features.cache import Cache, hash_file, key_of, stamp
 from pixelfit.features.extractor import ImageExtractor
 from pixelfit.features.framing import THUMBNAIL_SIDE, thumbnail
-from pixelfit.features.levels import range_of
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.threads import stop_if_cancelled
 
@@ -65,7 +63,7 @@ def embed_batch(batch: Batch) -> tuple[list[Numbers], dict[int, str]]:
                 key = None
                 # A file smaller than its record is decoded about as quickly as the record is found.
                 if cache and (extractor.costly or picture.size > table.itemsize):
-                    key = picture.key(extractor, setting)
+                    key = picture.key(setting)
                     if key and (kept := cache.get(key)) and len(kept) >= table.itemsize:
                         table[row] = np.frombuffer(kept, table.dtype, 1)[0]
                         continue
@@ -104,11 +102,13 @@ class _Picture:
         self._decoded: dict[object, tuple[Image.Image, Numbers, float]] = {}
         self.size = self._stamp[0] if self._stamp else file_size(source)
 
-    def key(self, extractor: ImageExtractor, setting: str) -> str | None:
+    def key(self, setting: str) -> str | None:
         """None for a file that cannot be read: decoding it will say why."""
-        source = self._prepared(extractor)
+        source = self._source
         if isinstance(source, np.ndarray):
-            return key_of(setting, source.shape, hashlib.sha256(source.tobytes()).hexdigest())
+            return key_of(
+                setting, source.shape, source.dtype.str, hashlib.sha256(source.tobytes()).hexdigest()
+            )
         with suppress(OSError):
             self._digest = self._digest or (
                 hash_file(source) if isinstance(source, Path) else hashlib.sha256(source).hexdigest()
@@ -117,22 +117,17 @@ class _Picture:
 
     def read(self, extractor: ImageExtractor) -> tuple[Numbers, Numbers, float]:
         """The frame, the thumbnail and the time."""
-        way = extractor.framing.at_least, extractor.white_level, extractor.value_range
+        framing = extractor.framing
+        way = framing.at_least, framing.exact, extractor.levels
         if way not in self._decoded:
-            image, taken = decode(self._prepared(extractor), *way[:2])
+            image, taken = decode(self._source, framing.at_least, extractor.levels, framing.exact)
             self._decoded[way] = image, thumbnail(image)[0], taken
         image, small, taken = self._decoded[way]
-        return extractor.framing.frame(image), small, taken
+        return framing.frame(image), small, taken
 
     def is_unchanged(self) -> bool:
         """Whether what was decoded is what was hashed."""
         return self._current_stamp() == self._stamp
-
-    def _prepared(self, extractor: ImageExtractor) -> Encoded:
-        source = self._source
-        if isinstance(source, np.ndarray) and source.dtype != np.uint8:
-            return to_bytes(source, range_of(source[None], extractor.value_range))
-        return source
 
     def _current_stamp(self) -> tuple[int, ...] | None:
         with suppress(OSError):

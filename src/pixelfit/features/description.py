@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from pixelfit.data.images.levels import BYTES, CONVENTIONS
 from pixelfit.runtime.errors import InputError
 
 VERSION = 2  # of descriptions. A change to the features that one stands for needs a new version.
@@ -45,11 +46,17 @@ def among(*choices: object) -> Check:
 
 def numbers(count: int) -> Check:
     """A list of `count` finite numbers."""
-    return lambda values: (
-        isinstance(values, list)
-        and len(values) == count
-        and all(type(value) in (int, float) and abs(value) < 1e300 for value in values)
-    )
+    return lambda values: isinstance(values, list) and len(values) == count and all(map(is_number, values))
+
+
+def optional(is_valid: Check) -> Check:
+    """Null, or a value that is valid."""
+    return lambda value: value is None or is_valid(value)
+
+
+def is_number(value: Any) -> bool:
+    """Whether `value` is a finite number."""
+    return type(value) in (int, float) and abs(value) < 1e300
 
 
 def is_text(value: Any) -> bool:
@@ -58,5 +65,19 @@ def is_text(value: Any) -> bool:
 
 
 def essentials(description: dict[str, Any]) -> dict[str, Any]:
-    """A description without where its weights lay, what they were called, and the units of its arrays."""
-    return {key: value for key, value in description.items() if key not in ("path", "name", "value_range")}
+    """What two descriptions must share for their vectors to be alike.
+
+    That leaves out where the weights lay, what they were called, which usual units the photos came in, and
+    how large ones were reduced, which moves a frame by a fraction of a grey level.
+    """
+    left_out = ("path", "name", "value_range", "white_level")
+    kept = {key: value for key, value in description.items() if key not in left_out}
+    if "framing" not in kept:
+        return kept
+    levels = kept.get("levels") or {"black": 0, "white": description["white_level"] or 255, "bands": None}
+    ends = levels["black"], levels["white"]
+    return kept | {
+        "framing": {key: value for key, value in kept["framing"].items() if key != "exact"},
+        "levels": BYTES if ends in CONVENTIONS else ends,
+        "bands": levels["bands"],
+    }

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from pixelfit.data.feature_table import Block, FeatureTable
-from pixelfit.data.images.depth import BYTES, Range, to_bytes
+from pixelfit.data.images.levels import BYTES, Levels
+from pixelfit.data.images.stored import Bands, UnreadableImage
 from pixelfit.data.items import Encoded, Images, Items, Skipped
 from pixelfit.features.batch import Batch, embed_batch, file_size
 from pixelfit.features.cache import user_cache
 from pixelfit.features.description import essentials
 from pixelfit.features.extractor import Extractor, ImageExtractor, Pixels, Vectors
 from pixelfit.features.framing import THUMBNAIL_SIDE, thumbnails
-from pixelfit.features.levels import range_of
 from pixelfit.features.restore import parse_description
 from pixelfit.linalg.rows import as_rows, blocks
 from pixelfit.linalg.spill import Spill
@@ -53,6 +53,8 @@ def extract(
         assert isinstance(extractor, ImageExtractor)
         source = Images(source.block.rows.reshape(len(items), *extractor.framing.shape))
     framers = [extractor for extractor in extractors if isinstance(extractor, ImageExtractor)]
+    for framer in framers:
+        _check_bands(source.bands, framer)
     pictures = source.pictures
     if not isinstance(pictures, np.ndarray):
         if len(framers) < len(extractors):
@@ -63,24 +65,35 @@ def extract(
         return _one_by_one(items, lambda row: _located(pictures[row]), framers, compute, tokens, cache)
     if not framers:  # a model of vectors takes each image's values as they are
         return items, FeatureTable.of(_checked(Block(as_rows(pictures)), extractors[0]))
-    stack = as_stack(pictures)
-    levels = range_of(stack, framers[0].value_range)
+    levels = framers[0].levels
+    ranges = _ranges(pictures, levels)
     if not any(extractor.costly for extractor in framers):
-        return items, _all_at_once(stack, levels, framers)
-    plain = stack[..., 0] if stack.shape[-1] == 1 else stack
-    return _one_by_one(
-        items, lambda i: to_bytes(np.asarray(plain[i]), levels), framers, compute, tokens, cache
-    )
+        return items, _all_at_once(pictures, ranges, framers)
+
+    def picture(row: int) -> Numbers:
+        return np.asarray(levels.pictures(pictures[row : row + 1], ranges[row : row + 1])[0])
+
+    # Workers get the finished pictures, which are smaller than the samples and need no levels.
+    plain = [replace(extractor, levels=Levels()) for extractor in framers]
+    items, table = _one_by_one(items, picture, plain, compute, tokens, cache)
+    made = {e.name: replace(table.blocks[e.name], extractor=e.describe()) for e in framers}
+    return items, replace(table, blocks=made)
 
 
-def as_stack(images: Numbers) -> Numbers:
-    """(N, H, W) or (N, H, W, C) images as (N, H, W, C)."""
-    if images.ndim < 3 or images.shape[3:] not in ((), (1,), (3,)) or 0 in images.shape[1:]:
-        raise InputError(
-            f"The array has shape {images.shape}. Give (N, D) vectors, (N, H, W) grey images or "
-            "(N, H, W, 3) colour images."
-        )
-    return images[..., None] if images.ndim == 3 else images
+def _ranges(images: Numbers, levels: Levels) -> Numbers:
+    """Black and white for each image of an array, before any long work starts on it."""
+    try:
+        levels.chosen(images[:1])
+        return levels.ranges(images)
+    except UnreadableImage as error:
+        raise InputError(f"Cannot use the first image of the array: {error.reason}.") from error
+
+
+def _check_bands(given: Bands | None, extractor: ImageExtractor) -> None:
+    trained = extractor.levels.bands
+    if given and given != trained:
+        used = f"bands {','.join(map(str, trained))}" if trained else "each image's own colours"
+        raise InputError(f"The model was trained on {used}, and reads new images so. Leave --bands out.")
 
 
 def _holds_flattened_frames(block: Block, extractor: Extractor) -> bool:
@@ -114,15 +127,15 @@ def _checked(block: Block, extractor: Extractor) -> Block:
     return replace(block, extractor=description)
 
 
-def _all_at_once(stack: Numbers, levels: Range, extractors: Sequence[ImageExtractor]) -> FeatureTable:
-    """The features of an (N, H, W, C) array, where making them is quicker than finding them in the cache."""
+def _all_at_once(stack: Numbers, ranges: Numbers, extractors: Sequence[ImageExtractor]) -> FeatureTable:
+    """The features of an array of images, where making them is quicker than finding them in the cache."""
     small = np.empty((len(stack), THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3), np.uint8)
+    levels = extractors[0].levels
+    unchanged = stack.dtype == np.uint8 and not levels.bands and (ranges == BYTES).all()
     features, to_fill = {}, []
     for extractor in extractors:
         shape = (len(stack), extractor.n_features)
-        same_frame = (
-            stack.dtype == np.uint8 and levels == BYTES and stack.shape[1:] == extractor.framing.shape
-        )
+        same_frame = unchanged and (*stack.shape[1:], 1)[:3] == extractor.framing.shape
         if isinstance(extractor, Pixels) and same_frame:
             rows = stack.reshape(shape)
         else:
@@ -130,7 +143,7 @@ def _all_at_once(stack: Numbers, levels: Range, extractors: Sequence[ImageExtrac
         features[extractor.name] = Block(rows, extractor.describe())
 
     def fill(part: slice) -> None:
-        pictures = to_bytes(stack[part], levels)
+        pictures = levels.pictures(stack[part], ranges[part])
         small[part] = thumbnails(pictures)
         for extractor, rows in to_fill:
             rows[part] = extractor.embed(extractor.framing.frames(pictures))
@@ -185,7 +198,8 @@ def _one_by_one(
             advance(span.stop - span.start)
 
     if count and not kept:
-        reasons = "; ".join(f"{item}: {why}" for item, why in skipped[:3])
+        examples = {why: item for item, why in reversed(skipped[:3])}  # each reason once
+        reasons = "; ".join(f"{item}: {why}" for why, item in reversed(examples.items()))
         raise InputError(f"Cannot read {f'any of the {count:,} images. ' * (count > 1)}{reasons}.")
     made = {
         extractor.name: Block(

@@ -2,14 +2,25 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from pixelfit.data.images.depth import BYTES, Range
-from pixelfit.features.description import MOST_FEATURES, VERSION, Fields, among, essentials, integer, numbers
+from pixelfit.data.images.levels import Levels
+from pixelfit.data.images.nominal import Version1Levels
+from pixelfit.data.images.stored import are_bands
+from pixelfit.features.description import (
+    MOST_FEATURES,
+    VERSION,
+    Fields,
+    among,
+    integer,
+    is_number,
+    numbers,
+    optional,
+)
 from pixelfit.features.framing import FILTERS, LARGEST_FRAME, Framing
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
@@ -90,8 +101,7 @@ class ImageExtractor(Extractor):
     """Frames a picture, then embeds the frame."""
 
     framing: Framing
-    value_range: Range = BYTES  # black and white in arrays
-    white_level: int | None = None  # white in files of more than 8 bits
+    levels: Levels = field(default_factory=Levels)
 
     dtype: ClassVar[type[np.generic]] = np.float32
     costly: ClassVar[bool] = False  # whether embedding a frame takes far longer than reading it
@@ -115,24 +125,15 @@ class ImageExtractor(Extractor):
         """Do what is slow and may fail, such as a download, before the work is shared out."""
 
     def describe(self) -> dict[str, Any]:
-        return super().describe() | {
-            "framing": asdict(self.framing),
-            "value_range": list(self.value_range),
-            "white_level": self.white_level,
-        }
+        return super().describe() | {"framing": asdict(self.framing)} | self.levels.describe()
 
     @classmethod
     def read_fields(cls, fields: Fields) -> dict[str, Any]:
-        levels = fields.get("value_range", lambda v: numbers(2)(v) and 0 < v[1] - v[0] < math.inf)
-        return {
-            "framing": _read_framing(fields.inside("framing")),
-            "value_range": tuple(levels),
-            "white_level": fields.get("white_level", lambda value: value is None or integer(2**130)(value)),
-        }
+        return {"framing": _read_framing(fields.inside("framing")), "levels": read_levels(fields)}
 
     def identity(self) -> dict[str, Any]:
         """Every setting that changes the features of a picture."""
-        return essentials(self.describe())
+        return {key: value for key, value in self.describe().items() if key not in ("path", "name")}
 
 
 class Pixels(ImageExtractor):
@@ -158,4 +159,24 @@ def _read_framing(fields: Fields) -> Framing:
     least = min(height, width) if stretch else max(height, width)
     shorter = fields.get("shorter", lambda v: v is None or (integer(2 * LARGEST_FRAME)(v) and v >= least))
     channels, resample = fields.get("channels", among(1, 3)), fields.get("resample", among(*FILTERS))
-    return Framing(height, width, channels, shorter, resample, stretch)
+    exact = fields.get("exact", among(False, True), default=False)
+    return Framing(height, width, channels, shorter, resample, stretch, exact)
+
+
+def read_levels(description: Fields) -> Levels:
+    """The levels that an image extractor's description holds, in either version."""
+
+    def is_range(value: Any) -> bool:
+        return numbers(2)(value) and value[0] < value[1]
+
+    if "value_range" in description.values:
+        black, white = description.get("value_range", is_range)
+        return Version1Levels(
+            black, white, white_level=description.get("white_level", optional(integer(2**130)))
+        )
+    fields = description.inside("levels")
+    black = fields.get("black", is_number)
+    white = fields.get("white", lambda value: is_range([black, value]))
+    bands = fields.get("bands", optional(lambda value: isinstance(value, list) and are_bands(value)))
+    reach, dimmest = fields.get("reach", optional(is_range)), fields.get("dimmest", optional(is_number))
+    return Levels(black, white, bands and tuple(bands), reach and tuple(reach), dimmest)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
+from pixelfit.data.images.decoding import as_image as as_image
+from pixelfit.data.images.decoding import boxed
 from pixelfit.runtime.arrays import Numbers
 
 THUMBNAIL_SIDE = 16
@@ -24,6 +26,9 @@ class Framing:
     shorter: int | None = None  # the length of the shorter side before the centre is cut out
     resample: str = "bicubic"
     stretch: bool = False  # whether the picture takes the frame's proportions before its centre is cut out
+    # Whether a large image is decoded whole and averaged in boxes, which an exported file repeats exactly.
+    # If not, as in descriptions of version 1, a JPEG's own decoder reduces it, and other images stay whole.
+    exact: bool = True
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -31,15 +36,16 @@ class Framing:
 
     @property
     def at_least(self) -> int | None:
-        """How far a JPEG may be reduced while it is decoded.
+        """How far a large image may be reduced before it is resized.
 
-        With twice the pixels needed the frame is within a grey level or so of a full decoding's. The
+        With twice the pixels needed the frame is within a grey level or so of a plain resize's. The
         centre crop is there to repeat published figures, so it takes no short cut.
         """
         return None if self.shorter else 2 * max(USUAL_SIDE, self.height, self.width)
 
     def frame(self, image: Image.Image) -> Numbers:
         """The (height, width, channels) uint8 frame of an RGB or grey image."""
+        image = boxed(image, self.at_least) if self.exact else image
         size, resample = (self.width, self.height), FILTERS[self.resample]
         if self.shorter:
             sides = size if self.stretch else image.size
@@ -80,8 +86,3 @@ def _resize(image: Image.Image, size: tuple[int, int], resample: Image.Resamplin
     if size[0] < image.width or image.height <= LONGEST_RESIZED:
         image = image.resize((size[0], image.height), resample)
     return image.resize(size, resample)
-
-
-def as_image(picture: Numbers) -> Image.Image:
-    """An (H, W, C) uint8 picture as Pillow holds it."""
-    return Image.fromarray(picture[..., 0] if picture.shape[-1] == 1 else picture)

@@ -1,88 +1,116 @@
-"""Which values of an image array are black and white. Extractors see 8-bit pictures only."""
+"""Fitting black and white to the training images, whether they are files or arrays."""
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
-from pixelfit.data.images.depth import BYTES, Range, fitting_white
-from pixelfit.linalg.rows import as_rows
+from pixelfit.data.images.decoding import deep_samples
+from pixelfit.data.images.levels import (
+    BYTES,
+    CONVENTIONS,
+    FRACTIONS,
+    Levels,
+    Range,
+    evenly,
+    holds,
+    power_above,
+    spreads_of,
+)
+from pixelfit.data.images.stored import Bands, UnreadableImage
+from pixelfit.data.items import Encoded
+from pixelfit.linalg.rows import blocks
 from pixelfit.runtime.arrays import Numbers
-from pixelfit.runtime.errors import InputError
+from pixelfit.runtime.threads import stop_if_cancelled, stream_threads
 
-CONVENTIONS: tuple[Range, ...] = ((0.0, 1.0), (-1.0, 1.0), BYTES)
-LEAST_FILL = 1 / 8  # values that span less of a range are in other units, as digits in 0..16 are
-OVERSHOOT = 1 / 4  # resampling and added noise go this far past black and white
-OUTLIERS = 1e-4  # the share at each end that may be clipped, so that it does not cost the rest their levels
-TAIL = 0.01  # the share at each end that is not the bulk
-SAMPLE_VALUES = 1 << 21
-
-
-def fit_range(stacks: Sequence[Numbers]) -> Range:
-    """The range of training images, given as (N, ...) stacks: a usual one if it fits, else their own."""
-    stacks = [stack for stack in stacks if stack.dtype != np.uint8 and stack.size]
-    if not stacks:
-        return BYTES
-    lows, highs = zip(*map(_extremes, stacks), strict=True)
-    low, high = min(lows), max(highs)
-    darkest, dark, bright, brightest = _quantiles(stacks)
-    if darkest == brightest:
-        darkest, brightest = low, high
-    candidates = list(CONVENTIONS)
-    if stacks[0].dtype.kind in "iu":  # as a 16-bit file would be read
-        candidates.append((0.0, float(fitting_white(np.array([int(high)])))))
-    for usual in candidates:
-        holds_them = _holds(usual, low, high, OVERSHOOT) and _holds(usual, dark, bright, OVERSHOOT / 5)
-        if holds_them and brightest - darkest >= (usual[1] - usual[0]) * LEAST_FILL:
-            return usual
-    return (darkest, brightest) if darkest < brightest else (low, low + max(1.0, abs(low)))
+SAMPLE_VALUES = 1 << 21  # shared evenly among the images
+FILES_A_JOB = 16
+TAIL = 0.01  # the share of all values, at each end, that is not their core
+WILD = 3  # a value this many widths of the core beyond it is a hot pixel or a code, and sets no level
+CLIPPED = 1e-4  # the share of the others that may be clipped at each end
+# The share of a usual range that the images must span to be read in it. Photos keep their look even if they
+# are dull, whereas an instrument's bit depth says little of its signal.
+PHOTO_FILL, DEPTH_FILL = 1 / 4, 1 / 2
 
 
-def range_of(stack: Numbers, trained: Range) -> Range:
-    """The range in which to read (N, ...) images, for an extractor that was fitted to `trained`.
+class _Seen(NamedTuple):
+    """What is kept of a few deep images."""
 
-    That is `trained` itself unless the values are plainly in other units: then it is the usual range
-    that holds them, or they are refused.
-    """
-    black, white = trained
-    if stack.dtype == np.uint8 or not stack.size:
-        small = black == 0 and white < 255 * LEAST_FILL and stack.max(initial=0) <= white
-        return trained if small else BYTES
-    low, high = _extremes(stack)
-    fractions = stack.dtype.kind in "fb" and 0 < max(-low, high) <= 1 + OVERSHOOT
-    if fractions and black >= 0 and white * LEAST_FILL > 1:
-        return (0.0, 1.0) if _holds((0, 1), low, high, OVERSHOOT) else (-1.0, 1.0)
-    if _holds(trained, low, high, OVERSHOOT):
-        return trained
-    if trained not in CONVENTIONS:  # such images have no natural bounds, so only their bulk is judged
-        _, dark, bright, _ = _quantiles([stack])
-        if _holds(trained, dark, bright, 1):
-            return trained
-    for usual in CONVENTIONS:
-        if _holds(usual, low, high, OVERSHOOT) and high >= usual[1] * LEAST_FILL:
-            return usual
-    raise InputError(
-        f"These images hold values from {low:g} to {high:g}, but the model was trained on images from "
-        f"{black:g} to {white:g}. Scale them as the training images were, or give them as uint8."
+    floats: bool
+    spreads: Numbers  # (N, 4), as `spreads_of` gives
+    values: Numbers  # a sample
+
+
+def fit_levels(images: Numbers | Sequence[Encoded], bands: Bands | None = None) -> Levels:
+    """Levels from robust percentiles of the images that have more than 8 bits. The others need none."""
+    seen = _look_over(images, Levels(bands=bands))
+    whole, floats = ([part for part in seen if part.floats == kind] for kind in (False, True))
+    if whole and all(part.spreads[:, 3].max() <= FRACTIONS[1] for part in floats):
+        seen, floats = whole, []  # fractions of white, which share no units with the whole numbers
+    if not seen:
+        return Levels(bands=bands)
+    spreads = np.concatenate([part.spreads for part in seen])
+    black, white = _range(
+        np.concatenate([part.values for part in seen], dtype=np.float64), spreads, bool(floats)
     )
+    reach = min(black, float(spreads[:, 1].min())), max(white, float(spreads[:, 2].max()))
+    dimmest = float(spreads[:, 3].min()) if floats else None
+    return Levels(black, white, bands, None if reach == (black, white) else reach, dimmest)
 
 
-def _holds(levels: Range, low: float, high: float, overshoot: float) -> bool:
-    black, white = levels
-    slack = (white - black) * overshoot
-    centred = black == 0 and low < -high / 2 < 0  # about zero, as standardised values are
-    return black - slack <= low and high <= white + slack and not centred
+def _look_over(images: Numbers | Sequence[Encoded], levels: Levels) -> list[_Seen]:
+    each = max(16, SAMPLE_VALUES // max(1, len(images)))
+
+    def look(samples: Numbers) -> list[_Seen]:
+        spreads, values = spreads_of(samples), evenly(samples.reshape(len(samples), -1), each)
+        spreads = spreads[np.isfinite(spreads[:, 0])]
+        values = values[np.isfinite(values)]
+        return [_Seen(samples.dtype.kind in "fb", spreads, values)] if values.size else []
+
+    def look_at(rows: slice) -> list[_Seen]:
+        if isinstance(images, np.ndarray):
+            return [] if images.dtype == np.uint8 else look(levels.chosen(images[rows]))
+        seen = []
+        for row in range(rows.start, rows.stop):
+            stop_if_cancelled()
+            with suppress(UnreadableImage):  # extraction names it
+                if (samples := deep_samples(images[row], levels)) is not None:
+                    seen += look(samples[None])
+        return seen
+
+    if isinstance(images, np.ndarray):
+        spans = blocks(len(images), math.prod(images.shape[1:]))
+    else:
+        spans = blocks(len(images), 1, FILES_A_JOB)
+    return [part for parts in stream_threads(look_at, spans) for part in parts]
 
 
-def _quantiles(stacks: Sequence[Numbers]) -> list[float]:
-    """The darkest value but for outliers, the two ends of the bulk, and the brightest, from a sample."""
-    step = -(-sum(stack.size for stack in stacks) // SAMPLE_VALUES)
-    sample = np.concatenate(list((stacks[0] if len(stacks) == 1 else stacks)[::step]), axis=None)
-    shares = [OUTLIERS, TAIL, 1 - TAIL, 1 - OUTLIERS]
-    return [float(value) for value in np.quantile(sample.astype(np.float64), shares)]
+def _range(values: Numbers, spreads: Numbers, floats: bool) -> Range:
+    """A usual range if the values fill one, so that photos are the same in any units. Else their own."""
+    darkest, brightest = _robust_ends(values)
+    if darkest == brightest:  # so sparse that the sample missed the signal
+        darkest, brightest = float(np.median(spreads[:, 0])), float(np.median(spreads[:, 3]))
+    if brightest <= BYTES[1] and np.median(values) == 0:  # a drawing's black background is no code
+        darkest = min(darkest, 0.0)
+    usual = [(levels, PHOTO_FILL) for levels in CONVENTIONS]
+    if not floats:
+        usual.append(((0.0, float(power_above(max(255, brightest)))), DEPTH_FILL))
+    dark, bright = np.quantile(values.clip(darkest, brightest), [TAIL, 1 - TAIL])
+    for (black, white), fill in usual:
+        fits = holds((black, white), darkest, brightest) and holds((black, white), dark, bright, 0.05)
+        if fits and brightest - darkest >= fill * (white - black):
+            return black, white
+    return (darkest, brightest) if darkest < brightest else (darkest, darkest + max(1.0, abs(darkest)))
 
 
-def _extremes(stack: Numbers) -> Range:
-    low, high = (float(stack.min()), float(stack.max())) if stack.dtype.kind in "biuf" else (np.nan, np.nan)
-    if not np.isfinite([low, high]).all():
-        as_rows(stack)  # names the row at fault
-    return low, high
+def _robust_ends(values: Numbers) -> Range:
+    """The ends of the values, but for hot pixels, and for codes such as −9999 however common they are."""
+    inner = values[(values > values.min()) & (values < values.max())]  # a code is the lowest or the highest
+    if inner.size:
+        low, high = np.quantile(inner, [TAIL, 1 - TAIL], method="nearest")
+        if margin := WILD * (high - low):
+            values = values[(values >= low - margin) & (values <= high + margin)]
+    darkest, brightest = np.quantile(values, [CLIPPED, 1 - CLIPPED], method="nearest")
+    return float(darkest), float(brightest)

@@ -14,11 +14,11 @@ from PIL import Image
 from pixelfit.classifiers.stack import AffineStack
 from pixelfit.data.images.containers import UnreadableImage
 from pixelfit.data.images.decoding import decode
-from pixelfit.data.images.depth import BYTES, Range, to_bytes
+from pixelfit.data.images.levels import BYTES, Levels, to_bytes
 from pixelfit.data.items import Part
-from pixelfit.features.extraction import as_stack
+from pixelfit.features.description import Fields
+from pixelfit.features.extractor import read_levels
 from pixelfit.features.framing import Framing, as_image, thumbnail
-from pixelfit.features.levels import range_of
 from pixelfit.model import Model
 
 SIDE = 144  # pure noise of this size is a 13 kB JPEG, which keeps a full page under 3 MB
@@ -55,12 +55,12 @@ class Album:
         if thumbnails is None:
             return None
         if isinstance(inputs, np.ndarray) and inputs.ndim > 2:
-            return as_image(to_bytes(as_stack(inputs)[row], self._levels))
+            return decode(inputs[row], levels=self._levels).image
         source = Path(self.source.items[row]) if isinstance(inputs, np.ndarray) else inputs[row]
         with suppress(UnreadableImage, OSError):
             if isinstance(source, Path) and not source.is_file():  # opening a pipe would wait for ever
                 return None
-            image = decode(source, at_least=SIDE, white_level=self.features.get("white_level")).image
+            image = decode(source, SIDE, self._levels).image
             # By now the path may lead to another picture, which is not the model's to show.
             if np.abs(thumbnail(image)[0] - thumbnails[row].astype(int)).mean() <= SAME_PICTURE:
                 return image
@@ -73,8 +73,8 @@ class Album:
         return None if self.rows.thumbnails is None else as_image(self.rows.thumbnails[row])
 
     @cached_property
-    def _levels(self) -> Range:
-        return range_of(np.asarray(self.source.inputs), tuple(self.features.get("value_range", BYTES)))
+    def _levels(self) -> Levels:
+        return read_levels(Fields(self.features)) if "framing" in self.features else Levels()
 
 
 def pixel_shape(features: dict[str, Any]) -> tuple[int, int, int] | None:

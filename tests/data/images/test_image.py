@@ -12,11 +12,12 @@ import numpy as np
 import pillow_heif
 import pytest
 import tifffile
-from PIL import Image, ImageCms, PngImagePlugin
+from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
 from pixelfit import InputError, read_image
 from pixelfit.data.images.containers import UnreadableImage
-from pixelfit.data.images.decoding import decode, inspect, white_level
+from pixelfit.data.images.decoding import decode, inspect
+from pixelfit.data.images.nominal import NominalLevels, Version1Levels
 
 SCENE = np.random.default_rng(0).integers(0, 256, (6, 8, 3), dtype=np.uint8)
 # How a camera stores the upright scene under each EXIF orientation.
@@ -56,8 +57,8 @@ def png(width, height, depth, colour, rows, **chunks):
     )
 
 
-def pixels(source, **options):
-    return np.asarray(decode(source, **options).image)
+def pixels(source, at_least=None, **levels):
+    return np.asarray(decode(source, at_least, NominalLevels(**levels)).image)
 
 
 @pytest.mark.parametrize("kind", ["PNG", "TIFF", "WEBP"])
@@ -67,7 +68,7 @@ def test_every_orientation_reads_upright(kind, orientation):
     exif[0x0112] = orientation
     source = encoded(STORED[orientation], kind, exif=exif, lossless=True)
     assert np.array_equal(pixels(source), SCENE)
-    assert inspect(source) == (8, 6, False)
+    assert inspect(source) == (8, 6, False, False)
 
 
 @pytest.mark.parametrize("kind", ["PNG", "TIFF", "BMP", "PPM", "JPEG2000"])
@@ -85,27 +86,12 @@ def test_a_16_bit_png_is_scaled_not_clipped():
     assert pixels(source)[0, :, 0].tolist() == [0, 1, 128, 255]
 
 
-@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
-def test_a_set_of_deep_images_has_one_white_level(bits):
-    top = 2**bits - 1
-    dim, bright = (encoded(np.array([[0, peak]], np.uint16), "PNG") for peak in (top // 5, top * 3 // 5))
-    level = white_level([dim, b"broken", encoded(SCENE, "PNG"), bright])
-    assert level == top
-    assert pixels(dim, white_level=level)[0, :, 0].tolist() == [0, 51]
-    assert np.array_equal(pixels(encoded(SCENE, "PNG"), white_level=level), SCENE)
-
-
-def test_ordinary_images_have_no_white_level():
-    assert white_level([encoded(SCENE, "JPEG"), SCENE]) is None
-
-
 @pytest.mark.parametrize("compression", [None, "zlib"])
 @pytest.mark.parametrize("order", "<>")
 def test_12_bit_colour_keeps_its_low_bits(order, compression):
     samples = np.rint(SCENE / 255 * 4095).astype(np.uint16)
     source = tiff(samples, photometric="rgb", byteorder=order, compression=compression)
     assert inspect(source).deep
-    assert white_level([source]) == 4095
     assert np.array_equal(pixels(source, white_level=4095), SCENE)
 
 
@@ -123,7 +109,7 @@ def test_12_bit_colour_in_planes_keeps_its_low_bits(order, layout, compression):
     planes = np.rint(np.moveaxis(SCENE, 2, 0) / 255 * 4095).astype(np.uint16)
     options = {"photometric": "rgb", "planarconfig": "separate", "byteorder": order, **layout}
     source = tiff(planes, compression=compression, **options)
-    assert np.array_equal(pixels(source, white_level=white_level([source])), SCENE)
+    assert np.array_equal(pixels(source, white_level=4095), SCENE)
 
 
 @pytest.mark.parametrize(
@@ -137,6 +123,70 @@ def test_12_bit_colour_in_planes_keeps_its_low_bits(order, layout, compression):
 )
 def test_float_and_32_bit_tiffs_take_the_range_that_fits(values, dtype, expected):
     assert pixels(tiff(np.array([values], dtype)))[0, :, 0].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "axes"),
+    [
+        ({"photometric": "minisblack", "planarconfig": "contig", "compression": "lzw"}, (0, 1, 2)),
+        ({"photometric": "minisblack", "planarconfig": "separate"}, (2, 0, 1)),
+        ({"photometric": "rgb", "planarconfig": "contig"}, (0, 1, 2)),
+        ({}, (0, 1, 2)),
+    ],
+    ids=["interleaved", "planes", "marked rgb", "as scikit-image saves it"],
+)
+def test_bands_are_chosen_from_many_and_never_guessed(options, axes, tmp_path):
+    cube = np.random.default_rng(0).integers(0, 256, (20, 24, 7))
+    (path := tmp_path / "tile.tif").write_bytes(
+        tiff((1000 + 4 * cube).astype("u2").transpose(axes), **options)
+    )
+    assert np.array_equal(read_image(path, 2020, (7, 1, 4), black_level=1000), cube[..., [6, 0, 3]])
+    assert np.array_equal(read_image(path, 2020, [2], black_level=1000), cube[..., [1, 1, 1]])
+    with pytest.raises(InputError, match=r"7 bands.*--bands"):
+        read_image(path)
+    with pytest.raises(InputError, match=r"7 bands.*needs 8"):
+        read_image(path, bands=(8, 2, 1))
+
+
+def test_pages_are_bands_only_when_bands_are_chosen():
+    source = tiff(np.moveaxis(SCENE, 2, 0), imagej=True, metadata={"axes": "CYX"})
+    assert np.array_equal(pixels(source), SCENE[..., [0, 0, 0]])
+    assert np.array_equal(pixels(source, bands=(1, 2, 3)), SCENE)
+
+
+def test_bands_of_an_ordinary_photo_are_its_channels():
+    assert np.array_equal(pixels(encoded(SCENE, "PNG"), bands=(3, 2, 1)), SCENE[..., ::-1])
+
+
+@pytest.mark.parametrize("bands", [(1, 2), (0, 1, 2), "red", (1.5,)], ids=str)
+def test_bands_are_one_or_three_numbers_from_1(bands):
+    with pytest.raises(InputError, match="three numbers from 1 up"):
+        read_image("unread.tif", bands=bands)
+
+
+@pytest.mark.parametrize("mark", ["unassalpha", "assocalpha"])
+@pytest.mark.parametrize("scale", [np.uint8(1), np.uint16(257)], ids=["8-bit", "16-bit"])
+@pytest.mark.parametrize("values", [(0, 1), (0, 30), (40, 220), (0, 256)], ids=str)
+def test_infrared_marked_as_alpha_does_not_wash_the_picture_out(values, scale, mark):
+    infrared = np.random.default_rng(1).integers(*values, (6, 8), np.uint8)
+    source = tiff(np.dstack([SCENE, infrared]) * scale, photometric="rgb", extrasamples=[mark])
+    assert np.array_equal(pixels(source), SCENE)
+    assert np.array_equal(pixels(source, bands=(4,))[..., 0], infrared)
+
+
+def test_a_faint_fourth_band_of_a_png_or_an_array_is_no_alpha_except_in_version_1():
+    rgbn = np.dstack([SCENE, SCENE[..., 0] // 16])
+    for source in (encoded(rgbn, "PNG"), rgbn):
+        assert np.array_equal(pixels(source), SCENE)
+        assert np.min(decode(source, levels=Version1Levels()).image) >= 240
+
+
+@pytest.mark.parametrize("mark", ["unassalpha", "assocalpha"])
+def test_a_cut_out_in_a_tiff_lies_on_white(mark):
+    alpha = np.tile(np.array([0, 0, 0, 51, 255, 255, 255, 255], np.uint8), (6, 1))[..., None]
+    faded = np.rint(SCENE * (alpha / 255)).astype(np.uint8)
+    source = tiff(np.dstack([faded if mark == "assocalpha" else SCENE, alpha]), extrasamples=[mark])
+    assert np.abs(pixels(source) - (faded + (255.0 - alpha))).max() <= 1
 
 
 def test_a_deep_tiff_whose_zero_is_white():
@@ -173,6 +223,19 @@ def test_a_jpeg_is_decoded_at_reduced_size_but_never_below_the_size_asked_for():
     source = encoded(Image.new("RGB", (1000, 500), "green"), "JPEG")
     assert decode(source, at_least=100).image.size == (250, 125)
     assert decode(source, at_least=251).image.size == (1000, 500)
+
+
+@pytest.mark.parametrize("size", [(96, 40), (99, 43)], ids=["whole boxes", "a remainder"])
+@pytest.mark.parametrize("orientation", STORED)
+def test_exact_reduction_averages_boxes_of_the_upright_image(orientation, size):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    source = encoded(Image.fromarray(SCENE).resize(size), "JPEG", exif=exif)
+    whole = np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(source))))
+    down, across = (4, 8) if orientation < 5 else (8, 4)
+    height, width = whole.shape[0] // down, whole.shape[1] // across
+    means = whole[: height * down, : width * across].reshape(height, down, width, across, 3).mean(axis=(1, 3))
+    assert np.array_equal(decode(source, 10, exact=True).image, np.floor(means + 0.5))
 
 
 def test_the_time_of_taking_comes_from_exif():

@@ -10,7 +10,7 @@ import tifffile
 from PIL import Image, ImageOps
 
 from pixelfit import read_image
-from pixelfit.data.images.decoding import inspect, white_level
+from pixelfit.data.images.decoding import inspect
 
 ADAM7 = [(0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4), (1, 0, 2, 2), (0, 1, 1, 2)]
 
@@ -88,7 +88,7 @@ def test_all_eight_orientations_show_one_scene(formats):
         path = formats / f"exif/Landscape_{orientation}.jpg"
         assert np.array_equal(pixels := read_image(path), ImageOps.exif_transpose(Image.open(path)))
         assert distance(scene(pixels), upright) < 3
-        assert inspect(path) == (1800, 1200, False)
+        assert inspect(path) == (1800, 1200, False, False)
 
 
 def test_every_file_of_pillows_suite_shows_what_it_should(formats):
@@ -142,7 +142,6 @@ def test_every_file_of_pillows_suite_shows_what_it_should(formats):
 
 def test_a_microscope_image_is_not_black_at_its_own_white_level(formats):
     path = formats / "pillow/16bit.deflate.tif"
-    assert white_level([path]) == 1023
     assert np.array_equal(read_image(path, 1023)[..., 0], np.rint(tifffile.imread(path) / 1023 * 255))
 
 

@@ -14,7 +14,7 @@ from pixelfit.data.items import Encoded, Images, Items
 from pixelfit.data.labels import array_labels
 from pixelfit.data.lazy import RowNumbers
 from pixelfit.data.refusals import reading
-from pixelfit.linalg.rows import as_rows, blocks
+from pixelfit.linalg.rows import as_rows
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
 
@@ -44,7 +44,7 @@ def _labelled(part: Items, y: Any, groups: Any) -> Items:
 
 
 def _as_inputs(X: Numbers) -> Numbers:
-    """Finite (N, D) vectors, or (N, H, W) or (N, H, W, 3) images. A mapped file stays mapped."""
+    """Finite (N, D) vectors, or (N, H, W) or (N, H, W, C) images. A mapped file stays mapped."""
     if X.size == 0 or X.ndim not in (2, 3, 4):
         raise InputError(
             f"The data has shape {X.shape}. Expected at least one row of vectors, (N, D), "
@@ -86,25 +86,11 @@ def _as_images(X: Numbers) -> Numbers:
         X = X * np.uint8(255)
     if X.ndim == 3:
         return X
-    axis = next((axis for counts in ((1, 3), (4,)) for axis in (3, 1) if X.shape[axis] in counts), None)
-    if axis is None or (X.shape[axis] == 4 and X.dtype != np.uint8):
-        raise InputError(
-            f"The data has shape {X.shape} and dtype {X.dtype}. Images have 1 or 3 channels, or 4 as uint8 "
-            "RGBA. To use every value as it is, flatten each row: X.reshape(len(X), -1)."
-        )
-    images = np.moveaxis(X, axis, 3)
+    usual = (axis for counts in ((1, 3), (4,)) for axis in (3, 1) if X.shape[axis] in counts)
+    images = np.moveaxis(X, next(usual, 1 if X.shape[1] < X.shape[3] else 3), 3)
     if images.shape[3] == 1:
         return images[..., 0]
-    if images.shape[3] == 4:
-        return _over_white(images)
     return images if isinstance(X, np.memmap) else np.ascontiguousarray(images)
-
-
-def _over_white(rgba: Numbers) -> Numbers:
-    result = np.empty((*rgba.shape[:3], 3), np.uint8)
-    for rows in blocks(len(rgba), rgba[0].size):
-        result[rows] = np.rint(255 - (255 - rgba[rows, ..., :3]) * (rgba[rows, ..., 3:] / 255))
-    return result
 
 
 def _lists_images(X: Any) -> bool:

@@ -1,6 +1,7 @@
 """Opening an encoded image as far as its header, in the listed formats and no others."""
 
 import io
+import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +25,10 @@ FORMAT_NAMES = "JPEG, PNG, WebP, TIFF, BMP, GIF, PNM, AVIF, JPEG 2000 or HEIC"
 _PILLOW_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PNG_DEPTH_AT = 24  # the byte of a PNG that gives its bits a sample
+
+# A file that cannot be read is reported once, by us. A program that has set up logging still gets the logs.
+for library in ("tifffile", "imagecodecs", "PIL"):
+    logging.getLogger(library).addHandler(logging.NullHandler())
 
 
 @contextmanager
@@ -68,10 +73,11 @@ def from_image(image: Image.Image) -> Stored:
     """What Pillow knows of an image that it has opened."""
     deep = image.mode[0] in "IF"
     grey = deep or image.mode in ("1", "L", "LA")
-    mode = image.mode if deep else ("L" if grey else "RGB") + "A" * image.has_transparency_data
+    has_alpha = image.has_transparency_data
+    mode = image.mode if deep else ("L" if grey else "RGB") + "A" * has_alpha
     return Stored(
         size=image.size,
-        bands=Image.getmodebands(mode),
+        bands=(1 if grey else 3) + has_alpha,
         colours=1 if grey else 3,
         samples=lambda: np.atleast_3d(np.asarray(image if image.mode == mode else image.convert(mode))),
         exif=lambda: _header_exif(image),
@@ -79,6 +85,7 @@ def from_image(image: Image.Image) -> Stored:
         image=None if deep else image,
         profile=profile_of(image),
         deep=deep,
+        has_alpha=has_alpha,
         full_scale=65535 if deep and image.mode != "F" else None,
     )
 
@@ -125,7 +132,8 @@ def _exact_png(stored: Stored, file: IO[bytes], depth: int) -> Stored:
         # Pillow presents deep grey with alpha as RGBA.
         return values[..., [0, 0, 0, 1]] if (values.shape[2], stored.bands) == (2, 4) else values
 
-    return replace(stored, samples=samples, image=None, deep=depth == 16, full_scale=65535, has_alpha=True)
+    deep = depth == 16
+    return replace(stored, samples=samples, image=None, deep=deep, full_scale=65535 if deep else 255)
 
 
 def _what_else(start: bytes) -> str:

@@ -1,6 +1,6 @@
 """What an image file holds, whichever library reads it, and which of its bands make the picture."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -13,6 +13,7 @@ from pixelfit.runtime.errors import InputError
 Bands: TypeAlias = tuple[int, ...]  # three for colour or one for grey, numbered from 1
 
 MAX_PIXELS = 300_000_000  # half as much again as the largest phone sensor
+FAINT = 64  # nobody makes a picture that is at least three quarters transparent all over
 
 
 class UnreadableImage(InputError):
@@ -21,6 +22,10 @@ class UnreadableImage(InputError):
     def __init__(self, reason: str) -> None:
         super().__init__(reason)
         self.reason = reason
+
+
+class WrongBands(UnreadableImage):
+    """An image whose bands have yet to be chosen, or that lacks the chosen ones."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,13 +48,9 @@ class Stored:
     zero_is_white: bool = False
 
 
-def check_bands(bands: Bands | None) -> None:
-    """Refuse anything but one or three band numbers."""
-    if bands is not None and not (len(bands) in (1, 3) and all(type(n) is int and n >= 1 for n in bands)):
-        raise InputError(
-            f"bands is {bands}. Give three band numbers for red, green and blue, as in 4,3,2, or one for "
-            "grey. The first band is 1."
-        )
+def are_bands(numbers: Sequence[object]) -> bool:
+    """Whether these are one or three band numbers."""
+    return len(numbers) in (1, 3) and all(type(number) is int and number >= 1 for number in numbers)
 
 
 def band_indices(count: int, colours: int | None, bands: Bands | None) -> list[int]:
@@ -58,20 +59,21 @@ def band_indices(count: int, colours: int | None, bands: Bands | None) -> list[i
     if bands is None:
         if colours is None:
             example = "4,3,2" if count > 3 else "1"
-            raise UnreadableImage(
+            raise WrongBands(
                 f"{has}: choose three as red, green and blue, or one as grey, as in --bands {example}"
             )
         return list(range(colours))
     if max(bands) > count:
-        raise UnreadableImage(f"{has}, but --bands {','.join(map(str, bands))} needs {max(bands)}")
+        raise WrongBands(f"{has}, but --bands {','.join(map(str, bands))} needs {max(bands)}")
     return [band - 1 for band in bands]
 
 
-def is_opacity(alpha: Numbers, colours: Numbers) -> bool:
+def is_opacity(alpha: Numbers, colours: Numbers, in_doubt: bool) -> bool:
     """Whether an 8-bit band that is marked as alpha is one, rather than a measurement such as infrared.
 
-    A cut-out or a drawing is clear or solid over most of its area, and solid somewhere. Where the colours
-    are blank, the picture can only be in the alpha.
+    A mark that is `in_doubt` is believed only of a cut-out or a drawing, which is clear or solid over most of
+    its area, and solid somewhere. Where the colours are blank, the picture can only be in the alpha.
     """
     solid, clear = np.count_nonzero(alpha == 255), np.count_nonzero(alpha == 0)
-    return bool(solid and 2 * (solid + clear) >= alpha.size) or bool((colours == colours[0, 0]).all())
+    believed = solid and 2 * (solid + clear) >= alpha.size if in_doubt else alpha.max() >= FAINT
+    return bool(believed or (colours == colours[0, 0]).all())

@@ -1,6 +1,5 @@
 """TIFF files that Pillow would narrow to 8 bits, misread or refuse: deep ones, and those with extra bands."""
 
-import logging
 import math
 from typing import IO, Any
 
@@ -13,9 +12,6 @@ from pixelfit.data.images.stored import MAX_PIXELS, Stored, UnreadableImage
 from pixelfit.runtime.arrays import Numbers
 
 MAX_SAMPLES = 4 * MAX_PIXELS  # over all bands: as many as in the largest RGBA image
-
-# A file that cannot be read is reported once, by us. A program that has set up logging still gets the log.
-logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 def read_tiff(file: IO[bytes], pages_as_bands: bool) -> Stored | None:
@@ -45,7 +41,7 @@ def read_tiff(file: IO[bytes], pages_as_bands: bool) -> Stored | None:
     extra = page.extrasamples[0] if page.extrasamples else None
     marked_alpha = extra in (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
     colours = None
-    if count == 3 or (count == 4 and page.photometric == PHOTOMETRIC.RGB):
+    if count == 3 or page.photometric == PHOTOMETRIC.RGB:
         colours = 3
     elif count == 1 or (count == 2 and marked_alpha):
         colours = 1
@@ -58,7 +54,7 @@ def read_tiff(file: IO[bytes], pages_as_bands: bool) -> Stored | None:
         profile=page.tags.valueof("InterColorProfile"),
         deep=deep,
         full_scale=(1 << page.bitspersample) - 1 if page.bitspersample <= 16 else None,
-        has_alpha=marked_alpha and count in (2, 4),
+        has_alpha=marked_alpha,
         alpha_in_doubt=True,
         premultiplied=extra == EXTRASAMPLE.ASSOCALPHA,
         zero_is_white=page.photometric == PHOTOMETRIC.MINISWHITE,
