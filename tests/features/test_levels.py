@@ -254,3 +254,15 @@ def test_vectors_suit_a_model_whose_photos_came_in_any_usual_units_but_not_an_in
         np.testing.assert_array_equal(extract(vectors, [extractor])[1].block.rows, rows(extractor, photos))
     with pytest.raises(InputError, match="with levels"):
         extract(vectors, [fitted("hog", INSTRUMENTS["thermal"](photos))])
+
+
+def test_an_rgba_array_lies_on_white(pictures):
+    rgba = np.concatenate([pictures(3), np.full((3, 32, 32, 1), 255, np.uint8)], axis=3)
+    rgba[1], rgba[2, :8, :, 3] = 0, 0
+    inputs, expected = array_part(rgba).inputs, np.where(rgba[..., 3:], rgba[..., :3], 255)
+    np.testing.assert_array_equal(rows(fitted("pixels", inputs), inputs), expected.reshape(3, -1))
+
+
+def test_an_array_of_feature_maps_is_told_to_flatten():
+    with pytest.raises(InputError, match="flatten"):
+        fitted("pixels", array_part(np.zeros((2, 8, 8, 13))).inputs)

@@ -18,8 +18,7 @@ X = IMAGES.reshape(4, -1)
         (IMAGES.transpose(0, 3, 1, 2), IMAGES),
         (IMAGES[..., :1], IMAGES[..., 0]),
         (IMAGES[:, None, ..., 0], IMAGES[..., 0]),
-        (np.concatenate([IMAGES, np.full((4, 6, 5, 1), 255, np.uint8)], axis=3), IMAGES),
-        (np.zeros((4, 6, 5, 4), np.uint8), np.full((4, 6, 5, 3), 255)),
+        (np.ones((4, 13, 20, 16)), np.ones((4, 20, 16, 13))),
         (list(IMAGES), IMAGES),
         (X[..., None, None], X),
         (X.tolist(), X),
@@ -59,14 +58,13 @@ def test_labels_keep_their_type(y, expected):
         ((X[:0], []), "at least one row"),
         ((X[0], X[0]), "shape (90,)"),
         ((X.astype(complex), X[:, 0]), "real numbers"),
-        ((np.zeros((2, 8, 8, 13)), [0, 1]), "flatten"),
         (([[1, 2], [3]], [0, 1]), "not a dense array"),
         ([X, X[:, 0]], "tuple"),
         ({"X": X}, "dict"),
         (None, "NoneType"),
         ([], "at least one row"),
     ],
-    ids=range(15),
+    ids=range(14),
 )
 def test_a_refusal_names_its_cause(data, cause, refusal):
     assert cause in refusal(data)
