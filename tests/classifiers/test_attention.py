@@ -17,7 +17,8 @@ from sklearn.linear_model import LogisticRegression
 from pixelfit import InputError, nn, use_threads
 from pixelfit.classifiers.attention import training
 from pixelfit.classifiers.attention.coordinates import Coordinates
-from pixelfit.classifiers.attention.settings import AttentionSettings, batches_per_epoch, epoch_count
+from pixelfit.classifiers.attention.sampling import draw_images
+from pixelfit.classifiers.attention.settings import AttentionSettings, plan
 from pixelfit.classifiers.families import FAMILIES
 from pixelfit.classifiers.task import Split, Task
 from pixelfit.runtime.graph import Graph, port
@@ -92,11 +93,10 @@ def test_it_learns_several_labels_of_which_some_are_unknown():
 def test_a_batchs_gradients_equal_finite_differences(loss):
     random = np.random.default_rng(0)
     tokens = random.integers(-2, 3, (5, 6, 4), np.int8)
-    coordinates = Coordinates(*(random.normal(size=shape) for shape in [4, (4, 4), (4, 4)]))
+    coordinates = Coordinates(*(random.normal(size=shape) for shape in [4, 4, (4, 4)]))
     params = [0.3 * random.normal(size=shape) for shape in [(4, 2), (8, 3), 3]]
-    run = partial(
-        training.backprop, tokens, partial(loss, matrix=np.eye(3)[[0, 1, 2, 0, 1]]), params, coordinates
-    )
+    mask, criterion = random.choice([0, 2], (5, 8)), partial(loss, matrix=np.eye(3)[[0, 1, 2, 0, 1]])
+    run = partial(training.backprop, tokens, mask, criterion, params, coordinates)
     for param, gradient in zip(params, run()[1], strict=True):
         assert_allclose(gradient, nn.eval_numerical_gradient(lambda _: run()[0], param), atol=1e-7)
 
@@ -189,12 +189,13 @@ def test_images_of_no_weight_have_no_say(task):
 def test_an_epoch_draws_each_image_as_often_as_its_weight_asks():
     random = np.random.default_rng(0)
     for weights in (np.ones(50), random.exponential(size=50)):
-        counts = np.bincount(training.draw_images(weights, random), minlength=50)
+        counts = np.bincount(draw_images(weights, random), minlength=50)
         assert np.abs(counts - weights / weights.mean()).max() < 1
 
 
 def test_a_few_images_get_enough_steps_and_many_do_not_get_steps_in_proportion():
-    few, some, many = (epoch_count(USUAL, count) * batches_per_epoch(count) for count in (6, 1000, 20_000))
+    plans = [plan(USUAL, count) for count in (6, 1000, 20_000)]
+    few, some, many = (each.epochs * each.batches for each in plans)
     assert 200 <= few < some < many < 6 * some
 
 

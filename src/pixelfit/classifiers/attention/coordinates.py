@@ -1,36 +1,65 @@
-"""The coordinates that a head trains in. They are affine, so they fold into its weights."""
+"""The coordinates that a head trains in. They are affine, so they fold into the fitted head's weights.
 
-from dataclasses import dataclass
+Photos of one class differ by their light, their viewpoint and their background. A head that leans on the
+directions in which they differ learns the occasion, and fails on the next one. So the affine layer sees
+those directions shrunk, as in linear discriminant analysis. The queries see every direction at full size,
+since they must tell an object from its background.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
+from pixelfit.classifiers.attention.sampling import draw_tokens
+from pixelfit.classifiers.task import Task
+from pixelfit.linalg.rows import blocks
 from pixelfit.runtime.arrays import Array, Indices, Numbers
 
-SAMPLE_TOKENS = 8192
-KEY_POWER, VALUE_POWER = 0.25, -0.25
-FLOOR = 0.05
+SAMPLES = 2048  # images drawn to measure the variation, or SAMPLES_PER_CLASS a class if that is more
+SAMPLES_PER_CLASS = 4
+# A sample is the mean of only this many of an image's tokens, so even a class of one image varies a little.
+AVERAGED_TOKENS = 48
+# A direction is divided by this power of its variance within classes. At ½, all would end up the same size.
+WHITENING = 0.4
+FLOOR = 0.05  # this share of the mean variance is added to each, so that no faint direction is blown up
 
 
-@dataclass(frozen=True)
-class Coordinates:
-    """Queries see a token as `token @ keys`, and the affine layer sees it as `(token − mean) @ values`."""
+class Coordinates(NamedTuple):
+    """Queries see a token as `token * gain`. The affine layer sees it as `(token − mean) @ whitening`."""
 
     mean: Array  # (D,)
-    keys: Array  # (D, D)
-    values: Array  # (D, D)
+    gain: Array  # (D,)
+    whitening: Array  # (D, D)
 
 
-def fit_coordinates(X: Numbers, rows: Indices, random: np.random.Generator) -> Coordinates:
-    """The coordinates that suit the tokens of `X[rows]`. No other image has a say in them."""
-    images = np.sort(random.choice(rows, SAMPLE_TOKENS))
-    sample = X[images, random.integers(X.shape[1], size=SAMPLE_TOKENS)].astype(np.float32)
-    mean, gain = sample.mean(axis=0), 1 / np.maximum(sample.std(axis=0), 1)
-    sample = (sample - mean) * gain
-    variances, axes = np.linalg.eigh(sample.T @ sample / len(sample))
+def fit_coordinates(task: Task, rows: Indices, random: np.random.Generator) -> Coordinates:
+    """The coordinates that suit `rows`. No other image has a say in them."""
+    count, width = max(SAMPLES, SAMPLES_PER_CLASS * task.n_classes), task.X.shape[2]
+    picked = np.sort(np.resize(random.permutation(rows), count))
+    singles, means = np.empty((2, count, width), np.float32)  # of each sample: one token, and the mean of all
+    for part in blocks(count, AVERAGED_TOKENS * width):
+        tokens = draw_tokens(task.X, picked[part], AVERAGED_TOKENS, random)
+        singles[part], means[part] = tokens[:, 0], tokens.astype(np.float32).mean(axis=1)
 
-    def stretched(power: float) -> Numbers:
-        factors = (variances + FLOOR) ** power
-        factors /= np.sqrt(np.mean(factors**2 * (variances + FLOOR)))
-        return np.asarray(gain[:, None] * (axes * factors) @ axes.T)
+    mean = means.mean(axis=0)
+    gain = 1 / np.maximum(singles.std(axis=0), 1)  # a deviation under one step of int8 is rounding
+    within = _unexplained((means - mean) * gain, task.targets.take(picked).matrix())
+    return Coordinates(mean, gain, gain[:, None] * _whitening(within))
 
-    return Coordinates(mean, stretched(KEY_POWER), stretched(VALUE_POWER))
+
+def _unexplained(x: Numbers, targets: Numbers) -> Numbers:
+    """What is left of (N, D) rows after their best linear fit to (N, C) targets.
+
+    With one class a row, that is each row less the mean of its class. An unknown label counts as absent.
+    """
+    known = np.column_stack([targets == 1, np.ones(len(x))])
+    return np.asarray(x - known @ np.linalg.lstsq(known, x)[0], np.float32)
+
+
+def _whitening(x: Numbers) -> Numbers:
+    """The (D, D) map that evens out the variances of centred rows, and leaves their sum about as it was."""
+    variances, axes = np.linalg.eigh(x.T @ x)
+    variances = variances / (variances.mean() or 1) + FLOOR
+    factors = variances**-WHITENING
+    factors /= np.sqrt(np.mean(factors**2 * variances))
+    return np.asarray((axes * factors) @ axes.T)
