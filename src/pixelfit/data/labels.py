@@ -1,5 +1,7 @@
 """Labels as users hold them, brought to one discrete value an item."""
 
+import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any
@@ -8,8 +10,10 @@ import numpy as np
 
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
+from pixelfit.runtime.text import quoted
 
 MAX_LABEL_LENGTH = 1000  # every label is stored at the width of the longest
+_DECIMAL = re.compile(r"(?:\+|(-))?0*(\d+)(?:(\.\d*[1-9])0*|\.0*)?")
 
 
 def text_labels(texts: Sequence[str]) -> Numbers | None:
@@ -26,6 +30,57 @@ def text_labels(texts: Sequence[str]) -> Numbers | None:
 def unless_blank(labels: Numbers | None) -> Numbers | None:
     """None in place of labels or groups that are all blank."""
     return None if labels is None or (labels.dtype.kind == "U" and (labels == "").all()) else labels
+
+
+def spelling_key(label: str) -> str:
+    """What is left of a label after a spreadsheet and a careless typist: `01` is `1`, and `Cat` is `cat`."""
+    number = _DECIMAL.fullmatch(label)
+    return "".join(filter(None, number.groups())) if number else " ".join(label.casefold().split())
+
+
+def unify_spellings(labels: Numbers) -> tuple[Numbers, tuple[str, ...]]:
+    """(N,) labels with one spelling for each class, and a sentence on each kind of decision."""
+    if labels.dtype.kind != "U":
+        return labels, ()
+    counts = Counter(labels.tolist())
+    alike = defaultdict(list)
+    for label in filter(None, counts):
+        alike[spelling_key(label)].append(label)
+    renamed, apart = {}, []
+    for key, spellings in alike.items():
+        if len(spellings) == 1:
+            continue
+        if _differ_on_purpose(key, spellings):
+            apart += spellings
+            continue
+        if _DECIMAL.fullmatch(key) and len(spellings) > 2:
+            raise InputError(
+                f"The labels {quoted(spellings)} are one number to a spreadsheet, so {quoted([key])} could "
+                "stand for any of them. Spell each class in one way, or put a letter in the classes' names."
+            )
+        # A spreadsheet drops zeros and never adds them, so the spelling that has them is the original.
+        kept = max(spellings, key=lambda label: (bool(re.match(r"0\d", label)), counts[label]))
+        renamed |= {label: kept for label in spellings if label != kept}
+    notes = []
+    if renamed:
+        notes.append(
+            f"The labels {quoted(list(renamed))} were read as {quoted(list(renamed.values()))}: they differ "
+            "only in case, in spaces, or as a spreadsheet rewrites numbers."
+        )
+        labels = np.array([renamed.get(label, label) for label in labels.tolist()])
+    if apart:
+        notes.append(
+            f"The labels {quoted(apart, 10)} look alike, but were kept as classes of their own. "
+            "If some are one class, spell them in one way."
+        )
+    return labels, tuple(notes)
+
+
+def _differ_on_purpose(key: str, spellings: Sequence[str]) -> bool:
+    """Letters (A, a), genotypes (AA, Aa), sections (1.1, 1.10), and numbers that no spreadsheet wrote."""
+    if _DECIMAL.fullmatch(key):
+        return "." in key or key not in spellings
+    return len(set(key)) == 1
 
 
 def named_labels(indices: Numbers, names: Sequence[str]) -> Numbers | None:

@@ -87,7 +87,11 @@ def test_a_data_frame_keeps_its_column_names():
             return np.array([[1, 2.5]], dtype=object)
 
     part = read_dataset((Frame(), ["x"], ["site"])).train
-    assert (part.columns, part.inputs.tolist(), part.groups.tolist()) == (("a", "b"), [[1, 2.5]], ["site"])
+    assert (part.source.block.headings, part.inputs.tolist(), part.groups.tolist()) == (
+        ("a", "b"),
+        [[1, 2.5]],
+        ["site"],
+    )
 
 
 def test_paths_with_labels(photos, labelled):

@@ -6,6 +6,7 @@ from hypothesis.extra.numpy import arrays
 
 from pixelfit import InputError
 from pixelfit.data import align_columns, read_dataset, read_inputs
+from pixelfit.data.items import Request
 
 FILE = "label,a,b\n001,1.5,-2\nNA,2000.25,3e2\n"
 VALUES = [[1.5, -2], [2000.25, 300]]
@@ -35,7 +36,7 @@ def table(here):
 def test_a_table_as_people_save_it_gives_the_clean_result(text, table):
     part = read_dataset(table(text), progress=False).train
     assert (part.inputs.tolist(), part.labels.tolist()) == (VALUES, ["001", "NA"])
-    assert (list(part.items), part.columns) == (["0", "1"], ("a", "b"))
+    assert (list(part.items), part.source.block.headings) == (["0", "1"], ("a", "b"))
 
 
 @pytest.mark.parametrize(
@@ -83,10 +84,10 @@ def test_pixel_columns_become_images_in_any_order(names, shape, table):
 
 
 def test_an_unlabelled_table_is_input_whose_columns_can_be_put_in_order(table):
-    part = read_inputs(table("b,id,a\n-2,1,1.5\n300,2,2000.25\n"), label_column="species")
+    part = read_inputs(table("b,id,a\n-2,1,1.5\n300,2,2000.25\n"), Request(label_column="species"))
     assert part.labels is None
     assert align_columns(part, ("a", "b")).inputs.tolist() == VALUES
-    with pytest.raises(InputError, match="lacks the columns c"):
+    with pytest.raises(InputError, match='lacks the columns "c"'):
         align_columns(part, ("a", "c"))
 
 

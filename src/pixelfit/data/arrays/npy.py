@@ -19,6 +19,10 @@ from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
 
 _HEADER_BYTES = 1 << 14  # NumPy itself refuses a header of over 10,000
+_PICKLED = (
+    "An array holds pickled Python objects, which could run code and are never loaded. "
+    "Save plain arrays: X.astype('float32') for rows, y.astype(str) for labels."
+)
 _KINDS = {
     "X": ("x", "features", "embeddings", "images", "data"),
     "y": ("y", "labels", "label", "targets", "target"),
@@ -33,14 +37,24 @@ _SAFETENSORS_DTYPES = {"BOOL": "?", "BF16": "<u2"} | {
 
 def read_npy(path: Path, request: Request) -> Dataset:
     """Unlabelled rows."""
-    return Dataset(numeric_part(map_npy(path)))
+    return Dataset(numeric_part(load_npy(path)))
 
 
-def map_npy(path: Path) -> Numbers:
+def load_npy(path: Path) -> Numbers:
     """The array of an .npy file, memory-mapped."""
-    with path.open("rb") as file, parsing(".npy"):
-        declared, offset = _npy_header(file.read(_HEADER_BYTES))
-        return declared.mapped(path, offset)
+    path.stat()  # a missing file is not a damaged one
+    with parsing(".npy"), np.errstate(over="ignore"):
+        try:
+            array: Numbers = np.lib.format.open_memmap(path, mode="r")  # as np.load, but for .npy alone
+        except MemoryError as error:  # mapping takes none, so the header asked for it
+            raise ValueError("its header is too long") from error
+        except ValueError as error:
+            if "Python objects" in str(error):
+                raise InputError(_PICKLED) from error
+            raise
+    if not array.size:
+        raise InputError(f"The array is empty: its shape is {array.shape}. Expected at least one row.")
+    return array
 
 
 def read_npz(path: Path, request: Request) -> Dataset:
@@ -87,10 +101,7 @@ def _npy_header(head: bytes) -> tuple[Declared, int]:
     read = np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0
     shape, fortran, dtype = read(stream)
     if dtype.hasobject:
-        raise InputError(
-            "An array holds pickled Python objects, which could run code and are never loaded. "
-            "Save plain arrays: X.astype('float32') for rows, y.astype(str) for labels."
-        )
+        raise InputError(_PICKLED)
     return Declared(shape, dtype, "F" if fortran else "C"), stream.tell()
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from pixelfit.data.arrays.memory import numeric_part
-from pixelfit.data.arrays.npy import map_npy
+from pixelfit.data.arrays.npy import load_npy
 from pixelfit.data.feature_table import Block, FeatureTable
 from pixelfit.data.items import ColumnRole, Dataset, Items, Origin, Request, Skipped
 from pixelfit.data.layouts.item_sheet import (
@@ -127,7 +127,7 @@ def read_embeddings(folder: Path, request: Request) -> Dataset:
     if not meta.get("complete", True):  # version 1 replaced its files one at a time
         raise InputError(f"{folder}: The run that wrote this folder did not finish. Run embed again.")
     with reading(folder / "features.npy"):
-        rows = map_npy(folder / "features.npy")
+        rows = load_npy(folder / "features.npy")
         with_gaps = meta.get("gaps") and rows.ndim == 2 and rows.dtype.kind == "f"
         part = (
             Items(RowNumbers(range(len(rows))), FeatureTable.of(Block(rows)))
@@ -175,7 +175,7 @@ def _with_edits(folder: Path, fresh: Sheet, features: Sequence[Numbers]) -> tupl
     if edited == original or (untouched and original is None):
         return fresh, 0, False
     try:
-        earlier = map_npy(folder / "features.npy")
+        earlier = load_npy(folder / "features.npy")
     except (InputError, OSError):  # items can still be matched by their paths
         earlier = np.empty((len((original or edited).get("item", [])), 0))
     first, last = features[0], features[-1]
@@ -252,7 +252,7 @@ def _read_meta(folder: Path) -> dict[str, Any]:
 
 def _read_extra(path: Path, count: int) -> Numbers:
     with reading(path):
-        array = map_npy(path)
+        array = load_npy(path)
         if (array.ndim, array.dtype.kind) != _EXTRAS[path.name] or len(array) != count:
             raise InputError(f"Its shape, {array.shape}, does not match features.npy. Run embed again.")
         return array

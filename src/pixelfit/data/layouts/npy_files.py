@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pixelfit.data.arrays.memory import numeric_part
-from pixelfit.data.arrays.npy import map_npy
+from pixelfit.data.arrays.npy import load_npy
 from pixelfit.data.items import Dataset, Items
 from pixelfit.data.joining import concatenate, matched
 from pixelfit.data.refusals import reading
@@ -51,8 +51,8 @@ def read_npy_files(paths: Sequence[Path]) -> Dataset:
 
 def _paired(rows: Path, others: dict[str, Path]) -> Items:
     with reading(" with ".join(map(str, (rows, *others.values())))):
-        arrays = {kind: map_npy(path) for kind, path in others.items()}
-        part = numeric_part(map_npy(rows), arrays.get("labels"), arrays.get("groups"))
+        arrays = {kind: load_npy(path) for kind, path in others.items()}
+        part = numeric_part(load_npy(rows), arrays.get("labels"), arrays.get("groups"))
     notes = [
         f"The {kind} of {quoted([rows.name])} come from {quoted([path.name])}."
         for kind, path in others.items()
@@ -69,7 +69,7 @@ def _kinds(paths: Sequence[Path]) -> dict[Path, str]:
             kinds[path] = kind
             continue
         with reading(path):
-            array = map_npy(path)
+            array = load_npy(path)
         if array.shape[1:] in ((), (1,)):
             single.append(path)
         else:
