@@ -8,9 +8,11 @@ from inputs import cifar, real_data
 from PIL import Image
 from timing import Row
 
-from pixelfit.data.items import Part
-from pixelfit.features import choose_extractors, extract, hub
+from pixelfit.data.items import Images, Items
+from pixelfit.features import FeatureOptions, choose_extractors, extract
+from pixelfit.features.pretrained import BACKBONES
 
+WEIGHTS = BACKBONES["dinov2-small"].weights
 PHOTOS = 128
 HOG_IMAGES = 10_000
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -23,20 +25,23 @@ def photos():
 
 
 def our_dinov2():
+    """As `train` runs it, with four blocks and tokens. The peers give only the first columns of that."""
     paths = photos()
-    part = Part([str(path) for path in paths], paths)
+    items = Items([str(path) for path in paths], Images(paths))
+    (extractor,) = choose_extractors(items, FeatureOptions("dinov2-small"))
 
-    def work(part=part):
-        return extract(part, choose_extractors("dinov2-small", part), cache=False)[0].inputs
+    def work(items=items):
+        _, table = extract(items, [extractor], tokens=True, cache=False)
+        return table.block.rows[:, : extractor.first_columns]
 
-    work(part.take(np.arange(4)))
+    work(items.take(np.arange(4)))
     return work
 
 
 def network():
     from transformers import AutoModel
 
-    return AutoModel.from_pretrained(hub.REPOSITORY, revision=hub.REVISION)
+    return AutoModel.from_pretrained(WEIGHTS.repository, revision=WEIGHTS.revision)
 
 
 def pooled(tokens):
@@ -51,7 +56,10 @@ def documented_transformers():
 
     model, paths = network(), photos()
     processor = BitImageProcessorPil.from_pretrained(
-        hub.REPOSITORY, revision=hub.REVISION, size={"height": 224, "width": 224}, do_center_crop=False
+        WEIGHTS.repository,
+        revision=WEIGHTS.revision,
+        size={"height": 224, "width": 224},
+        do_center_crop=False,
     )
 
     def embed(path):

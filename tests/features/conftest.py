@@ -9,8 +9,11 @@ from onnx import helper, numpy_helper
 from PIL import Image
 from safetensors.numpy import save_file
 
-from pixelfit.data.items import Part
+from pixelfit.data.feature_table import Block, FeatureTable
+from pixelfit.data.items import Images, Items
 from pixelfit.features import FeatureOptions, backbone, choose_extractors, extract
+from pixelfit.runtime.graph import Graph, port
+from pixelfit.runtime.onnx import onnxruntime
 
 
 @pytest.fixture(autouse=True)
@@ -33,8 +36,15 @@ def pictures():
 
 
 @pytest.fixture(scope="session")
-def as_part():
-    return lambda inputs, **rest: Part([str(row) for row in range(len(inputs))], inputs, **rest)
+def as_items():
+    """Unlabelled items of images, or of the rows of a 2-D array."""
+
+    def make(inputs, **rest):
+        are_vectors = isinstance(inputs, np.ndarray) and inputs.ndim == 2
+        source = FeatureTable.of(Block(inputs)) if are_vectors else Images(inputs)
+        return Items([str(row) for row in range(len(inputs))], source, **rest)
+
+    return make
 
 
 @pytest.fixture
@@ -52,29 +62,58 @@ def saved(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def fitted(as_part):
+def fitted(as_items):
     """The one extractor that `features` gives for these inputs."""
 
-    def fit(features, inputs, **options):
-        (extractor,) = choose_extractors(str(features), as_part(inputs), FeatureOptions(**options))
+    def fit(features, inputs, device="cpu", **options):
+        (extractor,) = choose_extractors(as_items(inputs), FeatureOptions(features, **options), device)
         return extractor
 
     return fit
 
 
 @pytest.fixture(scope="session")
-def rows(as_part):
-    return lambda extractor, inputs, **options: extract(as_part(inputs), [extractor], **options)[0].inputs
+def rows(as_items):
+    return lambda extractor, inputs, **rest: extract(as_items(inputs), [extractor], **rest)[1].block.rows
+
+
+@pytest.fixture(scope="session")
+def written():
+    """An extractor's operators as the bytes of a model, from a `frame` to its `features` and any `tokens`."""
+
+    def write(extractor):
+        g = Graph("test/")
+        features, tokens = extractor.graph_of(g, "frame", tokens=bool(extractor.token_shape))
+        ports = {features: port("features", extractor.dtype, [1, extractor.n_features])}
+        if tokens:
+            ports[tokens] = port("tokens", np.int8, [1, *extractor.token_shape])
+        model = g.finish(port("frame", np.uint8, extractor.framing.shape), ports)
+        onnx.checker.check_model(model)
+        return model.SerializeToString()
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def exported(written):
+    """Each output of an extractor's operators, for (N, H, W, C) frames."""
+
+    def run(extractor, frames):
+        session = onnxruntime.InferenceSession(written(extractor))  # as bytes, it can lean on no other file
+        outputs = zip(*(session.run(None, {"frame": frame}) for frame in frames), strict=True)
+        return [np.concatenate(values) for values in outputs]
+
+    return run
 
 
 @pytest.fixture
 def tiny_dinov2(tmp_path):
-    """Makes a folder laid out like facebook/dinov2-small: 2 layers, 32 wide, for 42-pixel frames."""
+    """Makes a folder laid out like facebook/dinov2-small: 32 wide, for 42-pixel frames."""
 
-    def make(name="tiny", seed=0):
+    def make(name="tiny", seed=0, depth=2):
         shapes = {"embeddings.cls_token": (1, 1, 32), "embeddings.position_embeddings": (1, 26, 32)}
         layers = {"embeddings.patch_embeddings.projection": (32, 3, 14, 14), "layernorm": (32,)}
-        for layer in ("encoder.layer.0", "encoder.layer.1"):
+        for layer in (f"encoder.layer.{number}" for number in range(depth)):
             roles = ("attention.query", "attention.key", "attention.value", "output.dense")
             layers |= {f"{layer}.attention.{role}": (32, 32) for role in roles}
             layers |= {f"{layer}.mlp.fc1": (128, 32), f"{layer}.mlp.fc2": (32, 128)}
@@ -92,7 +131,7 @@ def tiny_dinov2(tmp_path):
             "num_attention_heads": 2,
             "use_mask_token": False,
         }
-        config |= {"num_hidden_layers": 2, "image_size": 70, "patch_size": 14}
+        config |= {"num_hidden_layers": depth, "image_size": 70, "patch_size": 14}
         (folder / "config.json").write_text(json.dumps(config))
         steps = {"size": {"shortest_edge": 48}, "crop_size": {"height": 42, "width": 42}}
         steps |= {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
@@ -107,14 +146,29 @@ def tiny_encoder(tmp_path):
     """Makes a 1 × 1 convolution for 8-pixel frames. Returns its path and its (4, 3) weights.
 
     Its outputs are a feature map `image`, the same values as `tokens`, and their mean as `vector`.
+    The map is laid out as the input is, unless `turned`.
     """
 
-    def make(name="encoder", seed=0, batch="n", channels_last=False, opset=11, external=False, **config):
+    def make(
+        name="encoder",
+        seed=0,
+        batch="n",
+        channels_last=False,
+        turned=False,
+        opset=11,
+        external=False,
+        **config,
+    ):
         w = np.random.default_rng(seed).normal(size=(4, 3)).astype("f4")
         steps = [
             ("Transpose", ["x"], "planes", {"perm": [0, 3, 1, 2] if channels_last else [0, 1, 2, 3]}),
             ("Conv", ["planes", "w"], "map", {}),
-            ("Transpose", ["map"], "image", {"perm": [0, 2, 3, 1] if channels_last else [0, 1, 2, 3]}),
+            (
+                "Transpose",
+                ["map"],
+                "image",
+                {"perm": [0, 2, 3, 1] if channels_last != turned else [0, 1, 2, 3]},
+            ),
             ("Reshape", ["map", "shape"], "flat", {}),
             ("Transpose", ["flat"], "tokens", {"perm": [0, 2, 1]}),
             ("ReduceMean", ["flat"], "vector", {"axes": [2], "keepdims": 0}),

@@ -13,20 +13,20 @@ from pixelfit.features.dinov2 import Dinov2
 RUN = """
 import os, pickle, sys
 from pixelfit.features import extract
-from pixelfit.features.cache import Shelf
+from pixelfit.features.cache import Cache
 {fault}
-part, extractor = pickle.loads(open(sys.argv[1], "rb").read())
-sys.stdout.buffer.write(extract(part, [extractor])[0].inputs.tobytes())
+items, extractor = pickle.loads(open(sys.argv[1], "rb").read())
+sys.stdout.buffer.write(extract(items, [extractor])[1].block.rows.tobytes())
 """
 FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))"
 KILLED_WHILE_WRITING = """
-def put(shelf, key, record, put=Shelf.put, kept=[]):
-    put(shelf, key, record)
+def put(cache, key, record, put=Cache.put, kept=[]):
+    put(cache, key, record)
     kept.append(key)
     if len(kept) == 12:
-        os.truncate(shelf._path(key), 100)
+        os.truncate(cache._path(key), 100)
         os._exit(9)
-Shelf.put = put
+Cache.put = put
 """
 
 
@@ -34,7 +34,9 @@ Shelf.put = put
 def embedded(monkeypatch):
     """The frames that have been through the network."""
     frames, run = [], Dinov2.run
-    monkeypatch.setattr(Dinov2, "run", lambda self, frame: frames.append(frame) or run(self, frame))
+    monkeypatch.setattr(
+        Dinov2, "run", lambda self, frame, *rest: frames.append(frame) or run(self, frame, *rest)
+    )
     return frames
 
 
@@ -58,9 +60,9 @@ def expected(extractor, paths, rows, monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def start(extractor, paths, as_part, tmp_path):
+def start(extractor, paths, as_items, tmp_path):
     """Starts a run in a process of its own."""
-    (job := tmp_path / "job").write_bytes(pickle.dumps((as_part(paths), extractor)))
+    (job := tmp_path / "job").write_bytes(pickle.dumps((as_items(paths), extractor)))
     return lambda fault="": subprocess.Popen(
         [sys.executable, "-B", "-c", RUN.format(fault=fault), job], stdout=subprocess.PIPE
     )
@@ -83,12 +85,19 @@ def test_arrays_are_cached_too(extractor, rows, embedded, pictures):
 
 def test_every_setting_has_features_of_its_own(paths, fitted, rows, tiny_dinov2):
     folder = tiny_dinov2()
-    settings = [{}, {"precision": "float32"}, {"crop": "center"}, {"pool": "cls"}, {"pool": "mean"}]
+    settings = [
+        {},
+        {"precision": "float32"},
+        {"crop": "center"},
+        {"pool": "cls"},
+        {"pool": "mean"},
+        {"size": 28},
+    ]
     extractors = [fitted(folder, paths, **options) for options in settings]
     extractors.append(fitted(tiny_dinov2("other", seed=1), paths))
     cached = [rows(extractor, paths[:2]).tobytes() for extractor in extractors]
     assert cached == [rows(extractor, paths[:2], cache=False).tobytes() for extractor in extractors]
-    assert len(set(cached)) == 6
+    assert len(set(cached)) == 7
 
 
 def test_large_photos_are_decoded_once_for_cheap_features(fitted, rows, saved, monkeypatch):

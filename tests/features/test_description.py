@@ -36,12 +36,12 @@ def test_any_damaged_field_is_refused_or_harmless(extractors, pictures, rows):
 
 
 def test_a_later_version_is_named(extractors):
-    with pytest.raises(InputError, match="version 2, from a later pixelfit"):
-        restore_extractor(extractors[0].describe() | {"version": 2})
+    with pytest.raises(InputError, match="version 99, from a later pixelfit"):
+        restore_extractor(extractors[0].describe() | {"version": 99})
 
 
 def test_a_network_path_in_a_model_is_not_followed(extractors):
-    from pixelfit.features.description import parse_description
+    from pixelfit.features.restore import parse_description
 
     assert parse_description(extractors[2].describe() | {"path": r"\\host\share"}).path is None
 
@@ -51,7 +51,7 @@ def test_moved_weights_are_missed_only_by_images_and_found_again(pictures, fitte
     extractor = fitted(folder, pictures())
     moved = folder.rename(folder.with_name("moved"))
     lost = restore_extractor(extractor.describe())
-    assert rows(lost, np.ones((2, 64))).shape == (2, 64)
+    assert rows(lost, np.ones((2, 192))).shape == (2, 192)
     with pytest.raises(InputError, match=r"is not there.*--weights"):
         rows(lost, pictures())
     found = restore_extractor(extractor.describe(), moved)

@@ -42,7 +42,31 @@ def test_the_graph_is_the_network_of_transformers(crop, shorter, tiny_dinov2, pi
     for pool, columns in (("cls+mean", slice(64)), ("cls", slice(32)), ("mean", slice(32, 64))):
         found = rows(fitted(folder, images, precision="float32", crop=crop, pool=pool), images)
         np.testing.assert_allclose(found, expected[:, columns], atol=1e-4)
-    assert cosines(rows(fitted(folder, images, crop=crop), images), expected).min() > 0.999
+    assert cosines(rows(fitted(folder, images, crop=crop), images)[:, :64], expected).min() > 0.999
+
+
+def test_four_blocks_and_the_tokens_are_those_of_transformers(tiny_dinov2, pictures, fitted):
+    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+    folder, frames = tiny_dinov2(depth=8), pictures(3, 56, 56)
+    model = transformers.Dinov2Model.from_pretrained(folder)
+    x = (frames / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    with torch.inference_mode():
+        states = model(torch.tensor(x).float().permute(0, 3, 1, 2), output_hidden_states=True).hidden_states
+        blocks = [model.layernorm(states[number]).numpy() for number in (8, 6, 4, 2)]
+        plain = torch.nn.functional.layer_norm(states[8][:, 1:], (32,)).numpy()
+    expected = np.hstack([part for x in blocks for part in (x[:, 0], x[:, 1:].mean(1), x[:, 1:].std(1))])
+
+    features, tokens = fitted(folder, frames, precision="float32", size=56).embed_with_tokens(frames)
+    np.testing.assert_allclose(features, expected, atol=1e-3)
+    assert (tokens.shape, tokens.dtype) == ((3, 16, 32), np.int8)
+    assert np.corrcoef(tokens.ravel(), plain.ravel())[0, 1] > 0.9995
+
+
+def test_the_first_columns_are_a_named_poolings_features(tiny_dinov2, pictures, fitted):
+    folder, frames = tiny_dinov2(), pictures(3, 42, 42)
+    blocks, named = fitted(folder, frames), fitted(folder, frames, pool="cls+mean")
+    np.testing.assert_array_equal(blocks.embed(frames)[:, : blocks.first_columns], named.embed(frames))
+    assert named.token_shape is None
 
 
 def test_real_photos_match_transformers(pinned_weights, real_data, fitted, rows):
@@ -51,7 +75,12 @@ def test_real_photos_match_transformers(pinned_weights, real_data, fitted, rows)
     model = transformers.Dinov2Model.from_pretrained(pinned_weights, config=config)
     paths = sorted(real_data.glob("beans/test/*/*"))[::22]
     images = [np.asarray(Image.open(path)) for path in paths]
-    found, expected = rows(fitted("dinov2-small", paths), paths), reference(model, images, 224)
+    features, tokens = fitted("dinov2-small", paths).embed_with_tokens(
+        np.stack([Image.fromarray(image).resize((224, 224)) for image in images])
+    )
+    assert (features.shape[1:], tokens.shape[1:]) == ((4608,), (256, 384))
+    assert 64 < np.abs(tokens.astype(int)).max() < 127  # the range is used, and no outlier is clipped
+    found, expected = features[:, :768], reference(model, images, 224)
     assert cosines(found[:, :384], expected[:, :384]).mean() >= 0.99
     assert cosines(found, expected).mean() >= 0.99
     published = rows(fitted("dinov2-small", paths, published=True), paths[:2])
@@ -84,14 +113,14 @@ def test_a_second_run_builds_nothing_and_opens_no_connection(
 def test_a_second_training_embeds_nothing_and_opens_no_connection(
     pinned_weights, write_photos, tmp_path, monkeypatch
 ):
-    photos = write_photos(tmp_path / "photos", classes=("cat", "dog"), count=4, side=80)
+    photos = write_photos(tmp_path / "photos", classes=("cat", "dog"), count=4, side=40)
     first = pixelfit.train(photos, models="knn", folds=2).model
     assert first.features["name"] == "dinov2-small"
     backbone._sessions.clear()
     monkeypatch.setattr(socket, "socket", None)
     monkeypatch.setattr(Dinov2, "run", None)
     second = pixelfit.train(photos, models="knn", folds=2).model
-    np.testing.assert_array_equal(second.classifier.rows, first.classifier.rows)
+    np.testing.assert_array_equal(second.predict_proba(photos), first.predict_proba(photos))
 
 
 def test_a_local_copy_of_the_pinned_weights_is_dinov2_small(pinned_weights, pictures, fitted, tmp_path):

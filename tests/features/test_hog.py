@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from skimage.feature import hog as reference
 
+from pixelfit.features import restore_extractor
 from pixelfit.features.hog import hog
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.threads import use_threads
@@ -9,7 +10,7 @@ from pixelfit.runtime.threads import use_threads
 
 @pytest.mark.parametrize(
     ("shape", "cell"),
-    [((32, 32, 3), (8, 8)), ((64, 40, 3), (8, 8)), ((28, 28), (7, 7)), ((8, 48), (2, 8))],
+    [((32, 32, 3), (8, 8)), ((64, 40, 3), (8, 8)), ((28, 28), (4, 4)), ((8, 48), (2, 8))],
 )
 @pytest.mark.parametrize("levels", [3, 256])  # few levels make ties between channels, and flat patches
 def test_histograms_equal_scikit_images(shape, cell, levels):
@@ -43,6 +44,17 @@ def test_features_depend_on_neither_batch_nor_threads_nor_strides():
         alone = hog(np.asfortranarray(images[::-7]))
     with use_threads(2):
         np.testing.assert_array_equal(hog(images)[::-7], alone)
+
+
+def test_version_1_keeps_its_cells(fitted):
+    images = np.random.default_rng(0).integers(0, 256, (2, 28, 28), np.uint8)
+    today = fitted("hog", images).describe()
+    old = {key: value for key, value in today.items() if "cell" not in key} | {
+        "version": 1,
+        "n_features": 356,
+    }
+    expected = [reference(image, 9, (7, 7), (2, 2)) for image in images]
+    np.testing.assert_allclose(restore_extractor(old).embed(images)[:, :324], expected, atol=1e-6)
 
 
 def test_floats_are_refused():

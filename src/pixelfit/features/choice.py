@@ -97,6 +97,8 @@ def _automatic(seen: Survey, options: FeatureOptions, device: str) -> list[str]:
     """The default backbone, last. Unless an option is meant for it, small images can do without it."""
     if not seen.small or options.given():
         return [DEFAULT_BACKBONE]
+    if options.published:  # at its published size and precision, the backbone takes ten times as long
+        return list(PLAIN)
     try:
         _open(DEFAULT_BACKBONE, seen, options, device).prepare()
     except DownloadError:
