@@ -6,9 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from PIL import Image
+from safetensors.numpy import load_file, save_file
 
 import pixelfit
-from pixelfit.features import backbone, hub, restore_extractor
+from pixelfit.features import backbone, dinov2, hub, restore_extractor
 from pixelfit.features.dinov2 import Dinov2
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.threads import use_threads
@@ -60,6 +61,25 @@ def test_four_blocks_and_the_tokens_are_those_of_transformers(tiny_dinov2, pictu
     np.testing.assert_allclose(features, expected, atol=1e-3)
     assert (tokens.shape, tokens.dtype) == ((3, 16, 32), np.int8)
     assert np.corrcoef(tokens.ravel(), plain.ravel())[0, 1] > 0.9995
+
+
+def test_int8_survives_a_huge_token_in_a_wide_network(tiny_dinov2, pictures, fitted, monkeypatch):
+    folder, frames = tiny_dinov2(), pictures(3, 42, 42)
+    weights = load_file(file := folder / "model.safetensors")
+    # One hidden unit of the first MLP fires for the class token alone, and very strongly.
+    weights["embeddings.cls_token"][..., 0] = 1000
+    weights["encoder.layer.0.norm2.weight"][0], weights["encoder.layer.0.norm2.bias"][0] = 1, 0
+    weights["encoder.layer.0.mlp.fc1.weight"][0] = 1000 * np.eye(32)[0]
+    weights["encoder.layer.0.mlp.fc1.bias"][0] = -4000
+    save_file(weights, file)
+    exact = fitted(folder, frames, pool="mean", precision="float32").embed(frames)
+
+    def error():
+        return 1 - cosines(fitted(folder, frames, pool="mean").embed(frames), exact).min()
+
+    with_one_scale = error()
+    monkeypatch.setattr(dinov2, "WIDEST_WITHOUT_OUTLIERS", 16)
+    assert error() < 0.001 < with_one_scale / 10
 
 
 def test_the_first_columns_are_a_named_poolings_features(tiny_dinov2, pictures, fitted):

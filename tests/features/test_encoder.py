@@ -32,7 +32,7 @@ def test_a_square_grid_gives_its_tokens_row_by_row(output, layout, tiny_encoder,
     cells = ((frames / 255 - [0.4, 0.5, 0.6]) / 0.25).reshape(3, 64, 3) @ w.T
     standard = (cells - cells.mean(axis=2, keepdims=True)) / cells.std(axis=2, keepdims=True)
     _, tokens = fitted(f"{path}:{output}", frames).embed_with_tokens(frames)
-    assert np.corrcoef(tokens.ravel(), standard.ravel())[0, 1] > 0.99
+    assert np.corrcoef(tokens.ravel(), standard.ravel())[0, 1] > 0.999
 
 
 def test_a_vector_or_a_named_pooling_gives_no_tokens(tiny_encoder, pictures, fitted):

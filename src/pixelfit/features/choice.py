@@ -65,7 +65,7 @@ def choose_extractors(items: Items, options: FeatureOptions, device: str = "cpu"
     features = os.fspath(given) if isinstance(given, str | os.PathLike) else ",".join(map(str, given))
     extractors: list[Extractor]
     if isinstance(items.source, Images):
-        seen = survey(items.source.pictures)
+        seen = survey(items.source.pictures, items.source.bands)
         names = [
             name
             for given in _split(features)
@@ -114,7 +114,7 @@ def _automatic(seen: Survey, options: FeatureOptions, device: str) -> list[str]:
 
 
 def _open(name: str, seen: Survey, options: FeatureOptions, device: str) -> ImageExtractor:
-    levels: dict[str, Any] = {"value_range": seen.value_range, "white_level": seen.white_level}
+    levels: dict[str, Any] = {"levels": seen.levels}
     if name in PLAIN:
         framing = Framing(*(seen.size or (PLAIN[name], PLAIN[name])), seen.channels)
         if name == "hog":
@@ -123,12 +123,14 @@ def _open(name: str, seen: Survey, options: FeatureOptions, device: str) -> Imag
     chosen: dict[str, Any] = {**(PUBLISHED if options.published else DEFAULTS), **options.given()}
     precision = chosen.pop("precision")
     shared: dict[str, Any] = levels | chosen | {"size": options.size and int(options.size), "device": device}
-    if name in BACKBONES:
-        if seen.small and not chosen["pool"]:  # a named pooling stands for the published frame too
-            shared["size"] = shared["size"] or SMALL_FRAME
-        return dinov2.open_dinov2(name, precision, **shared)
-    if name and (folder := Path(name).expanduser()).is_dir():
-        return _checked(dinov2.open_dinov2(folder, precision, **shared))
+    if name in BACKBONES or (name and Path(name).expanduser().is_dir()):
+        source = name if name in BACKBONES else Path(name).expanduser()
+        backbone = dinov2.open_dinov2(source, precision, **shared)
+        # A named pooling stands for the published frame too, and a user's own weights keep theirs.
+        if seen.small and backbone.name in BACKBONES and not (chosen["pool"] or options.size):
+            shared["size"] = SMALL_FRAME
+            backbone = dinov2.open_dinov2(source, precision, **shared)
+        return _checked(backbone)
     if match := ONNX_FILE.fullmatch(name):
         return _checked(open_encoder(Path(match["path"]).expanduser(), match["output"], **shared))
     raise InputError(

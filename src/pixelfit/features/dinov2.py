@@ -23,6 +23,7 @@ PRECISIONS = ("int8", "float32")
 # The pooling that reads several blocks, and what it keeps of each. The last block's `cls+mean` comes first.
 BLOCKS, BLOCK_PARTS = "blocks", ("cls", "mean", "deviation")
 BLOCKS_READ = 4  # evenly spaced: early blocks keep the texture and colour that the last one drops
+WIDEST_WITHOUT_OUTLIERS = 384  # the small network has no huge tokens; the base one has, from block 9 on
 # What `preprocessor_config.json` says for every published size.
 PINNED_PREPROCESSOR: dict[str, Any] = {
     "size": 256,
@@ -39,6 +40,7 @@ class Dinov2(Backbone):
     heads: int
     epsilon: float
     precision: str
+    scale_tokens: bool = False  # see `Transformer`
     blocks: tuple[int, ...] = ()  # those that the pooling `blocks` reads, counted from 1, the last first
 
     kind = "dinov2"
@@ -59,6 +61,7 @@ class Dinov2(Backbone):
             "heads": self.heads,
             "epsilon": self.epsilon,
             "precision": self.precision,
+            "scale_tokens": self.scale_tokens,
             "blocks": list(self.blocks),
         }
 
@@ -68,6 +71,7 @@ class Dinov2(Backbone):
             "heads": fields.get("heads", integer(1024)),
             "epsilon": fields.get("epsilon", lambda value: isinstance(value, float) and 0 < value < 1),
             "precision": fields.get("precision", among(*PRECISIONS)),
+            "scale_tokens": fields.get("scale_tokens", among(False, True), default=False),
             "blocks": tuple(fields.get("blocks", _are_blocks, default=[])),
         }
 
@@ -87,7 +91,7 @@ class Dinov2(Backbone):
         return super().identity() | {"precision": self.runs_in}
 
     def graph_key(self) -> str:
-        network = self.sha256, self.heads, self.epsilon, self.runs_in
+        network = self.sha256, self.heads, self.epsilon, self.runs_in, self.scale_tokens
         return key_of(VERSION, network, self.framing.shape, self.mean, self.deviation, self.pool, self.blocks)
 
     def graph(self) -> bytes:
@@ -128,7 +132,9 @@ class Dinov2(Backbone):
                 name.removeprefix("dinov2."): tensor.astype(np.float32, copy=False)  # as a fine-tuned one has
                 for name, tensor in load_file(file).items()
             }
-            network = Transformer(weights, self.heads, self.epsilon, int8=self.runs_in == "int8")
+            network = Transformer(
+                weights, self.heads, self.epsilon, self.runs_in == "int8", self.scale_tokens
+            )
             blocks = network.blocks(g, normalise_in_graph(g, "frame", self), *self.framing.shape[:2])
             parts = BLOCK_PARTS if self.pool == BLOCKS else self.pool.split("+")
             read = [network.final_norm(g, blocks[number - 1]) for number in self.blocks or [len(blocks)]]
@@ -176,6 +182,7 @@ def open_dinov2(
         blocks=() if pool else tuple(sorted(spaced, reverse=True)),
         columns=shape.width * (len(pool.split("+")) if pool else len(BLOCK_PARTS) * len(spaced)),
         tokens=None if pool or rows != columns else (rows * columns, shape.width),
+        scale_tokens=shape.width > WIDEST_WITHOUT_OUTLIERS,
         heads=shape.heads,
         epsilon=shape.epsilon,
         precision="float32" if rest["device"].startswith("cuda") else precision,

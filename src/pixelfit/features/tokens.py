@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # A normalised token of D values has length √D. DINOv2's largest outlier takes 0.55 of that, on four sets.
 LARGEST_SHARE = 0.6
+LEAST_REACH = 8  # deviations that int8 covers in a narrow token, where one value may take up all the length
 EPSILON = 1e-6
 
 
@@ -34,4 +35,4 @@ def quantise_in_graph(g: "Graph", tokens: str, width: int) -> str:
 
 def _steps(width: int) -> float:
     """How many steps of int8 make one deviation."""
-    return 127 / (LARGEST_SHARE * math.sqrt(width))
+    return 127 / max(LARGEST_SHARE * math.sqrt(width), LEAST_REACH)

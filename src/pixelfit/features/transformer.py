@@ -21,6 +21,7 @@ class Transformer:
     heads: int
     epsilon: float
     int8: bool
+    scale_tokens: bool  # whether each token has an int8 scale of its own where the MLP narrows again
 
     def blocks(self, g: Graph, image: str, height: int, width: int) -> list[str]:
         """The (1, 1 + patches, D) tokens after each block, for one normalised (H, W, 3) image.
@@ -69,11 +70,18 @@ class Transformer:
             *self._normalise_and_project(g, x, f"{layer}.norm1", names),
             num_heads=self.heads,
         )
-        return self._scaled(g, mixed, f"{layer}.attention.output.dense", f"{layer}.layer_scale1")
+        w, b = self._scaled(f"{layer}.attention.output.dense", f"{layer}.layer_scale1")
+        return self._affine(g, mixed, w, b)
 
     def _mlp(self, g: Graph, x: str, layer: str) -> str:
         (hidden,) = self._normalise_and_project(g, x, f"{layer}.norm2", [f"{layer}.mlp.fc1"])
-        return self._scaled(g, g("com.microsoft.Gelu", hidden), f"{layer}.mlp.fc2", f"{layer}.layer_scale2")
+        hidden = g("com.microsoft.Gelu", hidden)
+        w, b = self._scaled(f"{layer}.mlp.fc2", f"{layer}.layer_scale2")
+        if not (self.int8 and self.scale_tokens):
+            return self._affine(g, hidden, w, b)
+        # In the larger networks a few tokens reach 40 times the others here, which one scale would erase.
+        peak = g("Max", g("ReduceMax", hidden, [2]), np.float32(1))
+        return g("Add", g("Mul", self._affine(g, g("Div", hidden, peak), w, np.zeros_like(b)), peak), b)
 
     def _normalise_and_project(self, g: Graph, x: str, norm: str, names: list[str]) -> list[str]:
         """A layer norm and the affine layers that read it.
@@ -88,9 +96,10 @@ class Transformer:
         x = g("LayerNormalization", x, gain / share, epsilon=self.epsilon)
         return [self._affine(g, x, w * share, b + (w * shift).sum(axis=1)) for w, b in layers]
 
-    def _scaled(self, g: Graph, x: str, name: str, layer_scale: str) -> str:
+    def _scaled(self, name: str, layer_scale: str) -> tuple[Numbers, Numbers]:
+        """An affine layer's weights and bias, times the layer scale that follows it."""
         (w, b), scale = self._pair(name), self.weights[f"{layer_scale}.lambda1"]
-        return self._affine(g, x, w * scale[:, None], b * scale)
+        return w * scale[:, None], b * scale
 
     def _affine(self, g: Graph, x: str, w: Numbers, b: Numbers) -> str:
         """`x wᵀ + b`. In int8 each output has a scale of its own."""
