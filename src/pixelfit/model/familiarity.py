@@ -1,4 +1,4 @@
-"""Whether a row lies near the training data at all."""
+"""Whether a row is like the training data at all: near to some of it, and with the traits of some class."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -17,50 +17,84 @@ if TYPE_CHECKING:
 ROUNDING_ALLOWED = 1e-3
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Familiarity:
-    """A few centres that stand for the training rows, and how far from them ordinary rows lie."""
+    """Two tests, and a row that fails either is unfamiliar.
+
+    It must lie within the radius of one of K centres, which catches a lorry among leaves. And it must go far
+    enough in the direction of one of C classes, which catches a kind of leaf that the model was never shown.
+    """
 
     origin: Numbers  # (D,) float64
-    centres: Numbers  # (K, D) float32, measured from the origin
-    radius: float
+    scale: Numbers  # (D,) float64. The arrays below are in terms of (row - origin) / scale.
+    centres: Numbers  # (K, F) float32, in the first F columns
+    radii: Numbers  # (K,)
+    directions: Numbers  # (D, C) float32. With C = 0 there is no second test.
+    thresholds: Numbers  # (C,)
 
-    def distances(self, X: Numbers) -> Numbers:
-        """(N,) Euclidean distances to the nearest centre."""
-        centres = self.centres.astype(np.float64)
-        norms = np.einsum("kd,kd->k", centres, centres)
-
-        def nearest(part: slice) -> Numbers:
-            rows = X[part] - self.origin
-            rows -= centres[(norms - 2 * (rows @ centres.T)).argmin(axis=1)]
-            return np.asarray(np.sqrt(np.einsum("nd,nd->n", rows, rows)))
-
-        return np.concatenate(map_threads(nearest, blocks(len(X), max(centres.shape))))
+    def measure(self, X: Numbers) -> tuple[Numbers, Numbers]:
+        """The (N, K) distances to the centres, and how far the rows go in each direction, (N, C)."""
+        rows = X - self.origin
+        rows /= self.scale
+        first, centres = rows[:, : self.centres.shape[1]], self.centres.astype(np.float64)
+        squares = np.vecdot(first, first)[:, None] - 2 * (first @ centres.T) + np.vecdot(centres, centres)
+        return np.sqrt(np.maximum(squares, 0)), rows @ self.directions
 
     def unfamiliar(self, X: Numbers) -> Numbers:
-        """(N,) flags for the rows that are far from every centre."""
-        return self.distances(X) > self.radius
+        """(N,) flags."""
+
+        def flags(part: slice) -> Numbers:
+            distances, reaches = self.measure(X[part])
+            far = (distances > self.radii).all(axis=1)
+            return np.asarray(far | (reaches < self.thresholds).all(axis=1) if self.thresholds.size else far)
+
+        parts = blocks(len(X), max(len(self.origin), len(self.radii)))
+        return np.concatenate([np.empty(0, bool), *map_threads(flags, parts)])
 
     @property
     def needs_float64(self) -> bool:
         """Whether some column varies too little beside its size for float32 to hold it."""
-        spread, rounding = np.ptp(self.centres, axis=0), np.abs(self.origin) * np.finfo(np.float32).eps
+        first = slice(self.centres.shape[1])
+        spread = np.ptp(self.centres, axis=0) * self.scale[first]
+        rounding = np.abs(self.origin[first]) * np.finfo(np.float32).eps
         return bool(((spread > 0) & (rounding > ROUNDING_ALLOWED * spread)).any())
 
     def graph(self, g: "Graph", row: str) -> str:
         """`unfamiliar` as ONNX operators, from one (1, D) row to a bool scalar."""
-        centred = g("Sub", g.cast(row, np.float64), self.origin)
-        gaps = g("Sub", centred, g.cast(g.constant(self.centres), np.float64))
-        squares = g("ReduceSum", g("Mul", gaps, gaps), [1], keepdims=0)
-        return g("Greater", g("Sqrt", g("ReduceMin", squares, keepdims=0)), self.radius)
+
+        def all_positive(values: str) -> str:
+            return g("Greater", g("ReduceMin", values, keepdims=0), 0.0)
+
+        row = g("Div", g("Sub", g.cast(row, np.float64), self.origin), self.scale)
+        first = g("Slice", row, [0], [self.centres.shape[1]], [1])
+        gaps = g("Sub", first, g.cast(g.constant(self.centres), np.float64))
+        distances = g("Sqrt", g("ReduceSum", g("Mul", gaps, gaps), [1], keepdims=0))
+        far = all_positive(g("Sub", distances, self.radii))
+        if not self.thresholds.size:
+            return far
+        reaches = g("MatMul", row, g.cast(g.constant(self.directions), np.float64))
+        return g("Or", far, all_positive(g("Sub", self.thresholds, reaches)))
 
     def stored(self) -> Stored:
         """All that `restore` needs, under the names that it has in a model's file."""
-        arrays = {"familiarity.origin": self.origin, "familiarity.centres": self.centres}
-        return Stored({"radius": self.radius}, arrays)
+        return Stored({}, {f"familiarity.{name}": array for name, array in vars(self).items() if array.size})
 
     @classmethod
     def restore(cls, stored: Stored, width: int) -> "Familiarity":
         """From a model file's header and arrays. A `ValueError` says that they do not fit `width` columns."""
-        origin = stored.array("familiarity.origin", (width,))
-        return cls(origin, stored.array("familiarity.centres", (None, width)), float(stored.header["radius"]))
+
+        def array(name: str, *shape: int | None, low: float = -np.inf) -> Numbers:
+            return stored.array(f"familiarity.{name}", shape, low=low)
+
+        origin, centres = array("origin", width).astype(np.float64), array("centres", None, None)
+        if centres.shape[1] > width:
+            raise ValueError(f"familiarity.centres has {centres.shape[1]} columns, of {width}")
+        if "radius" in stored.header:  # version 1
+            scale, radii = np.ones(width), np.full(len(centres), float(stored.header["radius"]))
+        else:
+            scale = array("scale", width, low=float(np.finfo(np.float64).smallest_subnormal))
+            radii = array("radii", len(centres), low=0)
+        if "familiarity.directions" not in stored.arrays:
+            return cls(origin, scale, centres, radii, np.empty((width, 0), np.float32), np.empty(0))
+        directions = array("directions", width, None)
+        return cls(origin, scale, centres, radii, directions, array("thresholds", directions.shape[1]))

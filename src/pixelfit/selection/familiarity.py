@@ -1,26 +1,43 @@
-"""Fit the centres and the radius that tell familiar rows from unfamiliar ones."""
+"""Fit the two tests that tell familiar rows from unfamiliar ones, and set their limits on held-out rows."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
-from scipy.cluster.vq import kmeans2
+from scipy.special import stdtrit
 
 from pixelfit.classifiers.task import Split
+from pixelfit.linalg.rows import blocks
 from pixelfit.model.familiarity import Familiarity
 from pixelfit.runtime.arrays import Indices, Numbers
-from pixelfit.selection.folds import stratified_sample
+from pixelfit.selection.folds import members, places_in_class, stratified_sample
 from pixelfit.selection.groups import Grouping
+from pixelfit.selection.prototypes import Prototypes, fit_prototypes
 from pixelfit.targets import Targets
 
 FLAGGED = 0.02  # of ordinary rows
-MAX_CENTRES = 256
-SAMPLE_ROWS = 4096
-# With this many held-out distances, the share that is flagged is known to a third of a point.
+FLAGGED_IN_CLASS = 0.1  # a class's own limit is eased until a test flags no more of its rows than this
+# With this many held-out rows, the share that is flagged is known to a third of a point.
 HELD_OUT_ROWS = 2000
-# A centre is the mean of at least this many different items, so that the file gives away none of them.
+HELD_OUT_IN_CLASS = 20
+# Foreign images are very far away, so the distance test gets slack and leaves the false marks to the other.
+DISTANCE_SLACK = 1.25
+# The directions are kept if this share of held-out rows go their own class's way. By chance, half would.
+MIN_AGREEMENT = 0.8
+# A class whose new rows go less far than this, where its mean goes 1, is taken to go this far.
+MIN_REACH = 0.1
+# A centre or a direction comes from at least this many different items, so that the file gives none away.
 MIN_MEMBERS = 3
+
+
+class _HeldOut(NamedTuple):
+    """How N rows measure against prototypes that were fitted without them."""
+
+    y: Indices
+    ordinary: Numbers  # flags for a sample that has the classes in proportion; the rest add to rare classes
+    distances: Numbers  # to the nearest centre
+    reaches: Numbers  # (N, C) in each class's direction, or -inf where it has none
 
 
 def fit_familiarity(
@@ -31,28 +48,72 @@ def fit_familiarity(
     seed: int,
     first_columns: int | None = None,
 ) -> Familiarity:
-    """k-means centres, and the distance from them that 2% of held-out rows exceed."""
-    y, copies = targets.strata(), grouping.copies
+    """Tests that 2% of held-out rows fail. Distances use only the `first_columns`, if those are given."""
+    y = np.unique(targets.strata(), return_inverse=True)[1]
 
-    def centres_of(rows: Indices) -> Familiarity:
-        rows = rows[copies[rows] == rows]
-        return _centres(X[rows[stratified_sample(y[rows], SAMPLE_ROWS, seed)]], seed)
+    def prototypes(rows: Indices, min_class: int) -> Prototypes:
+        _, distinct = np.unique(grouping.copies[rows], return_index=True)
+        return fit_prototypes(X, y, rows[distinct], first_columns, min_class, MIN_MEMBERS, seed)
 
-    distances = np.empty(0)
+    final = prototypes(np.arange(len(X)), MIN_MEMBERS)
+    wanted = np.minimum(np.bincount(y), HELD_OUT_IN_CLASS)
+    parts: list[_HeldOut] = []
     for train, test in splits:
-        if len(distances) < HELD_OUT_ROWS:
-            held_out = X[test[stratified_sample(y[test], HELD_OUT_ROWS, seed)]]
-            distances = np.r_[distances, centres_of(train).distances(held_out)]
-    radius = np.quantile(distances, 1 - FLAGGED, method="weibull")  # a new row exceeds it with that chance
-    return replace(centres_of(np.arange(len(X))), radius=float(radius))
+        # A class of three has two left in a fold, and must be measured all the same.
+        parts.append(_hold_out(prototypes(train, MIN_MEMBERS - 1), X, y, test, seed))
+        held = _HeldOut(*map(np.concatenate, zip(*parts, strict=True)))
+        if held.ordinary.sum() >= HELD_OUT_ROWS and (np.bincount(held.y, None, len(wanted)) >= wanted).all():
+            break
+    return _with_limits(final, held)
 
 
-def _centres(sample: Numbers, seed: int) -> Familiarity:
-    origin = sample.mean(axis=0, dtype=np.float64)
-    rows = np.subtract(sample, origin, out=np.empty(sample.shape, np.float32), casting="same_kind")
-    count = np.clip(len(rows) // (2 * MIN_MEMBERS), 1, MAX_CENTRES)
-    start = rows[np.random.default_rng(seed).choice(len(rows), count, replace=False)]
-    with warnings.catch_warnings(action="ignore"):  # of empty clusters, which are dropped with the small ones
-        centres, cluster = kmeans2(rows, start, iter=4, minit="matrix", check_finite=False)
-    large = np.bincount(cluster, minlength=count) >= min(MIN_MEMBERS, len(rows))
-    return Familiarity(origin, centres[large], np.inf)
+def _hold_out(fitted: Prototypes, X: Numbers, y: Indices, rows: Indices, seed: int) -> _HeldOut:
+    ordinary = np.isin(np.arange(len(rows)), stratified_sample(y[rows], HELD_OUT_ROWS, seed))
+    used = ordinary | (places_in_class(y[rows], seed) < HELD_OUT_IN_CLASS * 100 // max(100, y.max()))
+    rows = rows[used]
+    distances, reaches = np.empty(len(rows)), np.full((len(rows), y.max() + 1), -np.inf, np.float32)
+    for part in blocks(len(rows), X.shape[1]):
+        to_centres, reaches[part, fitted.direction_classes] = fitted.tests.measure(X[rows[part]])
+        distances[part] = to_centres.min(axis=1)
+    return _HeldOut(y[rows], ordinary[used], distances, reaches)
+
+
+def _with_limits(fitted: Prototypes, held: _HeldOut) -> Familiarity:
+    tests, classes = fitted.tests, fitted.direction_classes
+    own = held.reaches[np.arange(len(held.y)), held.y]
+    measured = np.isfinite(own) & np.isin(held.y, classes)
+    if len(classes) < 2 or np.sum(own[measured] > 0) <= MIN_AGREEMENT * max(measured.sum(), len(own) / 2):
+        radius = _limit(held.distances[held.ordinary])
+        radii = _eased(radius, held.distances, held)[fitted.centre_classes]
+        return replace(tests, radii=radii, directions=tests.directions[:, :0], thresholds=np.empty(0))
+
+    # A small class's mean is partly noise, which its new rows do not follow: measure each class by its own.
+    typical = np.full(held.reaches.shape[1], np.median(own[measured]), np.float64)
+    for rows in members(held.y, np.flatnonzero(measured)):
+        typical[held.y[rows[0]]] = np.median(own[rows])
+    typical = np.maximum(typical, MIN_REACH)
+    shortfalls = -np.max(held.reaches[:, classes] / typical[classes], axis=1, initial=0)
+
+    # One limit serves both tests, once each is measured from its median in units of its own tail.
+    strangeness = np.stack([held.distances, shortfalls], axis=1)[held.ordinary]
+    middle, high = np.quantile(strangeness, [0.5, 0.95], axis=0)
+    unit = np.maximum(high - middle, np.finfo(np.float32).eps) * [DISTANCE_SLACK, 1]
+    radius, shortfall = middle + unit * _limit(((strangeness - middle) / unit).max(axis=1))
+    radii = _eased(radius, held.distances, held)[fitted.centre_classes]
+    return replace(tests, radii=radii, thresholds=-(_eased(shortfall, shortfalls, held) * typical)[classes])
+
+
+def _limit(values: Numbers) -> float:
+    """What a new value exceeds with the chance FLAGGED. Rounding must not put an equal one above it."""
+    return float(np.quantile(values, 1 - FLAGGED, method="weibull")) + 1e-4
+
+
+def _eased(limit: float, values: Numbers, held: _HeldOut) -> Numbers:
+    """(C,) limits: `limit`, or Student's prediction bound for a class's own `values` if that is higher."""
+    limits = np.full(held.reaches.shape[1], limit)
+    for rows in members(held.y, np.arange(len(values))):
+        if (count := len(rows)) >= MIN_MEMBERS:
+            deviations = stdtrit(count - 1, 1 - FLAGGED_IN_CLASS) * np.sqrt(1 + 1 / count)
+            kept = np.minimum(values[rows], np.quantile(values[rows], 0.95, method="lower"))  # no wild row
+            limits[held.y[rows[0]]] = max(limit, kept.mean() + deviations * kept.std(ddof=1))
+    return limits

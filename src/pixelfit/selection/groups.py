@@ -1,7 +1,7 @@
 """Which items must share a fold, because seeing one gives away another."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from pathlib import Path
 
@@ -13,10 +13,14 @@ from pixelfit.data.layouts.folders import class_name
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import counted, quoted
+from pixelfit.selection.appearance import backbone_block
 from pixelfit.selection.duplicates import find_copies, first_with, join
 from pixelfit.selection.folds import members
+from pixelfit.selection.lookalikes import Pairs, find_pairs, join_pairs
+from pixelfit.selection.variants import originals_by_name
 
 BURST_SECONDS = 10
+EMBEDDING_WIDTH = 128  # rows this wide may well have been made of images
 
 
 @dataclass(frozen=True)
@@ -61,18 +65,77 @@ def group_items(
                 f"The items here look like {items.names[0]}."
             )
         rules["subfolders"] = _by_name(folders)
-    used = []
+    used: list[str] = []
     for name, leaders in rules.items():
-        if joined := np.unique(leaders[leaders != rows]).size:
-            used.append(f"{name} ({counted(joined, 'set')})")
-            first = join(first, rows, leaders)
-    return Grouping(np.unique(first, return_inverse=True)[1], copies, tuple(used))
+        used += _described(name, leaders)
+        first = join(first, rows, leaders)
+    grouping = Grouping(np.unique(first, return_inverse=True)[1], copies, tuple(used))
+    if not lookalikes or group_by == "copies":
+        return grouping
+    grouping = replace(grouping, notes=_unsearched(items, table))
+    return grouping if table.thumbnails is None and not backbone_block(table) else _with_lookalikes(grouping, items, table)
+
+
+def class_numbers(items: Items) -> Indices:
+    """(N,) a number for each class, and -1 for an item with no label or with a set of them."""
+    y = np.full(len(items), -1)
+    if items.labels is not None and items.label_names is None:
+        y[items.has_label] = np.unique(items.labels[items.has_label], return_inverse=True)[1]
+    return y
 
 
 def groups_in_class(y: Indices, groups: Indices) -> Indices:
     """(C,) how many groups each class has items in."""
     count = groups.max() + 1
     return np.bincount(np.unique(y * count + groups) // count)
+
+
+def _with_lookalikes(grouping: Grouping, items: Items, table: FeatureTable) -> Grouping:
+    rows, y = np.arange(len(items)), class_numbers(items)
+    named = _by_name(originals_by_name(items.names))
+    variants = np.flatnonzero(named != rows)
+    searches = {
+        "variants by file name": Pairs(variants, named[variants], np.zeros(len(variants))),
+        "look-alikes": find_pairs(table, np.unique(grouping.copies), y),
+    }
+    first, alike, rules, parted = first_with(grouping.groups), grouping.copies, grouping.rules, False
+    for name, pairs in searches.items():
+        joined = join_pairs(first, pairs, y)
+        first, alike = joined.groups, join(alike, rows, joined.lookalikes)
+        rules += _described(name, joined.lookalikes)
+        parted |= joined.parted
+    several = np.isin(alike, alike[alike != grouping.copies])
+    note = (
+        "Some images look so alike that one group would have held most of a class, or of all the images. "
+        "It was divided, so that an accuracy could be measured, and that accuracy may be too high. "
+        "Add images taken at other times or places."
+    )
+    groups = np.unique(first, return_inverse=True)[1]
+    sets = members(alike, np.flatnonzero(several))
+    return Grouping(groups, grouping.copies, rules, sets, grouping.notes + (note,) * parted)
+
+
+def _unsearched(items: Items, table: FeatureTable) -> tuple[str, ...]:
+    """A note, where the items may hold look-alikes that only a backbone would find."""
+    if backbone_block(table):
+        return ()
+    if table.thumbnails is not None:
+        return (
+            "Look-alikes were not searched for, beyond what thumbnails and file names show. Cropped copies and "
+            "other shots of one scene would make the accuracy too high: --features dinov2-small finds them.",
+        )
+    if table.block.rows.shape[1] >= EMBEDDING_WIDTH and items.groups is None:
+        return (
+            "Look-alikes were not searched for among these vectors. If several come from one scene or subject, "
+            "the accuracy is too high: give them the same value in a group column.",
+        )
+    return ()
+
+
+def _described(rule: str, leaders: Indices) -> tuple[str, ...]:
+    """The rule and how many sets it made, or nothing if it made none."""
+    count = np.unique(leaders[leaders != np.arange(len(leaders))]).size
+    return (f"{rule} ({counted(count, 'set')})",) if count else ()
 
 
 def _group_column(items: Items) -> str:

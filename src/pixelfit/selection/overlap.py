@@ -9,7 +9,9 @@ from pixelfit.data.feature_table import FeatureTable
 from pixelfit.data.items import Items
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.selection.duplicates import copies_in
-from pixelfit.selection.groups import BURST_SECONDS, Grouping, subfolders
+from pixelfit.selection.groups import BURST_SECONDS, Grouping, class_numbers, subfolders
+from pixelfit.selection.lookalikes import look_like
+from pixelfit.selection.variants import originals_by_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,12 @@ def find_overlap(
     if group_by != "copies" and train_table.taken is not None and test_table.taken is not None:
         bursts = _in_bursts(train, train_table.taken, test, test_table.taken)
         reasons["share a burst with training photos"] = bursts & ~copied
+    if group_by != "copies":
+        alike = look_like(train_table, np.unique(grouping.copies), class_numbers(train), test_table)
+        if train_table.thumbnails is not None:
+            originals = originals_by_name([*train.names, *test.names])
+            alike |= _among(originals[len(train) :], originals[: len(train)])
+        reasons["look like training photos"] = alike & ~copied
     reasons["are from groups that were also trained on"] = _in_groups(train, test, group_by)
     shared = np.any(list(reasons.values()), axis=0)
     return Overlap(copies, {words: flags for words, flags in reasons.items() if flags.any()}, shared)
@@ -48,8 +56,10 @@ def _in_bursts(train: Items, train_times: Numbers, test: Items, test_times: Numb
     """
     shared = np.zeros(len(test), bool)
     theirs, ours = np.flatnonzero(np.isfinite(train_times)), np.flatnonzero(np.isfinite(test_times))
-    their_folders = np.array([Path(train.names[row]).parent.name for row in theirs], str)
-    our_folders = np.array([Path(test.names[row]).parent.name for row in ours], str)
+    if not len(theirs):
+        return shared
+    their_folders = np.array([Path(train.names[row]).parent.name for row in theirs.tolist()])
+    our_folders = np.array([Path(test.names[row]).parent.name for row in ours.tolist()])
     for folder in np.unique(our_folders):
         beside = theirs[their_folders == folder]
         times = np.sort(train_times[beside if len(beside) else theirs])
@@ -67,5 +77,9 @@ def _in_groups(train: Items, test: Items, group_by: str | None) -> Numbers:
     shared = np.zeros(len(test), bool)
     for theirs, ours in pairs:
         if theirs is not None and ours is not None:
-            shared |= np.isin(ours, theirs) & (ours != "")
+            shared |= _among(ours, theirs)
     return shared
+
+
+def _among(ours: Numbers, theirs: Numbers) -> Numbers:
+    return np.asarray(np.isin(ours, theirs) & (ours != ""))
