@@ -1,9 +1,7 @@
 """Short unit vectors for images, which are near each other when two images show the same scene."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,25 +19,12 @@ EVENED_AXES = 16
 ROWS_PER_EVENED_AXIS = 15  # or fewer in a small set, where the largest axes are the scenes themselves.
 SAMPLE_ROWS = 3000
 
-Reader: TypeAlias = Callable[[FeatureTable, Indices], Numbers]  # the (N, D) values of some of a table's rows
 
+class Some(NamedTuple):
+    """Some rows of a table."""
 
-@dataclass(frozen=True, eq=False)
-class Appearance:
-    """A projection, fitted to some items without their labels."""
-
-    read: Reader
-    mean: Numbers  # (D,)
-    axes: Numbers  # (D, K)
-
-    def of(self, table: FeatureTable, rows: Indices) -> Numbers:
-        """(N, K) float32 vectors of length 1, or 0."""
-
-        def project(part: slice) -> Numbers:
-            vectors = (self.read(table, rows[part]) - self.mean).astype(np.float32, copy=False) @ self.axes
-            return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))
-
-        return np.concatenate(map_threads(project, blocks(len(rows), len(self.mean), 1 << 21)))
+    table: FeatureTable
+    rows: Indices
 
 
 def backbone_block(table: FeatureTable) -> str | None:
@@ -50,51 +35,74 @@ def backbone_block(table: FeatureTable) -> str | None:
     return None
 
 
-def by_backbone(table: FeatureTable, rows: Indices) -> Appearance | None:
-    """From a backbone's features, if `table` has any."""
-    if (name := backbone_block(table)) is None:
-        return None
-    block = table.blocks[name]
+def by_backbone(*parts: Some) -> list[Numbers]:
+    """Each part's vectors from a backbone's features, or an empty list unless all have them."""
+    name = backbone_block(parts[0].table)
+    if name is None or any(name not in table.blocks for table, _ in parts):
+        return []
+    block = parts[0].table.blocks[name]
     # The later half of a backbone's blocks finds more copies than the last alone, or than all of them.
     width = max(parse_description(block.extractor).first_columns, block.rows.shape[1] // 2)
-    return _fit(partial(_columns, name, width), table, rows, BACKBONE_AXES)
+    return _projected(lambda table, rows: table.blocks[name].rows[rows, :width], parts, BACKBONE_AXES)
 
 
-def by_thumbnail(table: FeatureTable, rows: Indices) -> Appearance | None:
-    """From the thumbnails, if `table` has any. Mirroring an image or turning it by 90° changes nothing."""
-    return None if table.thumbnails is None else _fit(_unturned, table, rows, THUMBNAIL_AXES)
+def by_thumbnail(*parts: Some) -> list[Numbers]:
+    """As `by_backbone`, from thumbnails. Mirroring an image or turning it by 90° changes nothing."""
+    if any(table.thumbnails is None for table, _ in parts):
+        return []
+    return _projected(_unturned, parts, THUMBNAIL_AXES)
 
 
-def _fit(read: Reader, table: FeatureTable, rows: Indices, count: int) -> Appearance:
-    if len(rows) > SAMPLE_ROWS:
-        rows = np.sort(np.random.default_rng(0).choice(rows, SAMPLE_ROWS, replace=False))
-    sample = read(table, rows)
+def correlations(these: Some, those: Some) -> Numbers:
+    """Of each thumbnail with the one at the same place in `those`, turned or mirrored to fit it best."""
+
+    def best(part: slice) -> Numbers:
+        ours, theirs = (_patterns(table, rows[part]) for table, rows in (these, those))
+        turned = [np.mean(ours * theirs[:, :, places.ravel()], axis=(1, 2)) for places in _turns(ours)]
+        return np.asarray(np.max(turned, axis=0))
+
+    return np.concatenate([np.empty(0), *map_threads(best, blocks(len(these.rows), 1, 1024))])
+
+
+def _projected(
+    read: Callable[[FeatureTable, Indices], Numbers], parts: tuple[Some, ...], count: int
+) -> list[Numbers]:
+    """What `read` gives of each part: standardised, on `count` principal axes, and of length 1 or 0."""
+    random, most = np.random.default_rng(0), SAMPLE_ROWS // len(parts)
+    sample = np.concatenate([read(table, np.sort(random.permutation(rows)[:most])) for table, rows in parts])
     mean, variance = moments(sample)
     scale = np.sqrt(np.where(variance > 0, variance, 1))
     spectrum = principal_axes(sample, count, scale=scale)
     variances = np.maximum(spectrum.variances, 1e-12)
-    level = variances[min(EVENED_AXES, len(rows) // ROWS_PER_EVENED_AXIS, len(variances) - 1)]
-    axes = spectrum.axes * np.sqrt(np.minimum(level / variances, 1)) / scale[:, None]
-    return Appearance(read, mean.astype(np.float32), axes.astype(np.float32))
+    level = variances[min(EVENED_AXES, len(sample) // ROWS_PER_EVENED_AXIS, len(variances) - 1)]
+    axes = (spectrum.axes * np.sqrt(np.minimum(level / variances, 1)) / scale[:, None]).astype(np.float32)
+
+    def project(part: Some) -> Numbers:
+        vectors = np.subtract(read(*part), mean, dtype=np.float32) @ axes
+        return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))
+
+    pieces = ([Some(table, rows[piece]) for piece in blocks(len(rows), 1, 1024)] for table, rows in parts)
+    return [np.concatenate(map_threads(project, some)) for some in pieces]
 
 
-def _columns(name: str, width: int, table: FeatureTable, rows: Indices) -> Numbers:
-    return table.blocks[name].rows[rows, :width]
-
-
-def _unturned(table: FeatureTable, rows: Indices) -> Numbers:
-    """Thumbnails at half their size, without their colour and contrast, and the same whichever way up.
-
-    Turns and flips make eight pixels trade places, so each such set of eight is sorted.
-    """
+def _patterns(table: FeatureTable, rows: Indices) -> Numbers:
+    """(N, 3, P) pixels of thumbnails at half their size, without their mean colour and their contrast."""
     assert table.thumbnails is not None
     full = table.thumbnails[rows].transpose(0, 3, 1, 2).astype(np.float32, order="C")
     small = full[..., ::2, ::2] + full[..., 1::2, ::2] + full[..., ::2, 1::2] + full[..., 1::2, 1::2]
-    side = small.shape[-1]
     pixels = small.reshape(len(rows), 3, -1)
     pixels -= pixels.mean(axis=2, keepdims=True)
-    pixels /= np.maximum(pixels.std(axis=(1, 2), keepdims=True), 1)
-    places = np.arange(side * side).reshape(side, side)
-    turned = [np.rot90(grid, turns) for grid in (places, places.T) for turns in range(4)]
-    eights = np.stack([grid[np.triu_indices(side // 2)] for grid in turned], axis=1)
-    return np.sort(pixels[:, :, eights]).reshape(len(rows), -1)
+    return np.asarray(pixels / np.maximum(pixels.std(axis=(1, 2), keepdims=True), 1))
+
+
+def _turns(patterns: Numbers) -> list[Indices]:
+    """Where each pixel comes from, in each of the eight ways to turn and mirror a square."""
+    places = np.arange(patterns.shape[2]).reshape(round(patterns.shape[2] ** 0.5), -1)
+    return [np.rot90(grid, turns) for grid in (places, places.T) for turns in range(4)]
+
+
+def _unturned(table: FeatureTable, rows: Indices) -> Numbers:
+    """Patterns that are the same whichever way up: each eight pixels that trade places are sorted."""
+    patterns = _patterns(table, rows)
+    eights = np.stack([places[np.triu_indices(len(places) // 2)] for places in _turns(patterns)], axis=1)
+    return np.sort(patterns[:, :, eights]).reshape(len(rows), -1)

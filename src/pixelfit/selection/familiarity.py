@@ -37,6 +37,7 @@ class _HeldOut(NamedTuple):
     y: Indices
     ordinary: Numbers  # flags for a sample that has the classes in proportion; the rest add to rare classes
     distances: Numbers  # to the nearest centre
+    own_distances: Numbers  # to the nearest of the row's own class, if that has any
     reaches: Numbers  # (N, C) in each class's direction, or -inf where it has none
 
 
@@ -56,7 +57,7 @@ def fit_familiarity(
         return fit_prototypes(X, y, rows[distinct], first_columns, min_class, MIN_MEMBERS, seed)
 
     final = prototypes(np.arange(len(X)), MIN_MEMBERS)
-    wanted = np.minimum(np.bincount(y), HELD_OUT_IN_CLASS)
+    wanted = np.minimum(np.bincount(y), _held_in_class(y))
     parts: list[_HeldOut] = []
     for train, test in splits:
         # A class of three has two left in a fold, and must be measured all the same.
@@ -67,15 +68,22 @@ def fit_familiarity(
     return _with_limits(final, held)
 
 
+def _held_in_class(y: Indices) -> int:
+    """How many held-out rows to measure of each class: fewer where there are very many classes."""
+    return int(np.clip(HELD_OUT_ROWS // (y.max() + 1), MIN_MEMBERS, HELD_OUT_IN_CLASS))
+
+
 def _hold_out(fitted: Prototypes, X: Numbers, y: Indices, rows: Indices, seed: int) -> _HeldOut:
     ordinary = np.isin(np.arange(len(rows)), stratified_sample(y[rows], HELD_OUT_ROWS, seed))
-    used = ordinary | (places_in_class(y[rows], seed) < HELD_OUT_IN_CLASS * 100 // max(100, y.max()))
+    used = ordinary | (places_in_class(y[rows], seed) < _held_in_class(y))
     rows = rows[used]
-    distances, reaches = np.empty(len(rows)), np.full((len(rows), y.max() + 1), -np.inf, np.float32)
+    distances, own = np.empty((2, len(rows)))
+    reaches = np.full((len(rows), y.max() + 1), -np.inf, np.float32)
     for part in blocks(len(rows), X.shape[1]):
         to_centres, reaches[part, fitted.direction_classes] = fitted.tests.measure(X[rows[part]])
         distances[part] = to_centres.min(axis=1)
-    return _HeldOut(y[rows], ordinary[used], distances, reaches)
+        own[part] = to_centres.min(axis=1, initial=np.inf, where=y[rows[part], None] == fitted.centre_classes)
+    return _HeldOut(y[rows], ordinary[used], distances, np.where(own < np.inf, own, distances), reaches)
 
 
 def _with_limits(fitted: Prototypes, held: _HeldOut) -> Familiarity:
@@ -84,7 +92,7 @@ def _with_limits(fitted: Prototypes, held: _HeldOut) -> Familiarity:
     measured = np.isfinite(own) & np.isin(held.y, classes)
     if len(classes) < 2 or np.sum(own[measured] > 0) <= MIN_AGREEMENT * max(measured.sum(), len(own) / 2):
         radius = _limit(held.distances[held.ordinary])
-        radii = _eased(radius, held.distances, held)[fitted.centre_classes]
+        radii = _eased(radius, held.own_distances, held)[fitted.centre_classes]
         return replace(tests, radii=radii, directions=tests.directions[:, :0], thresholds=np.empty(0))
 
     # A small class's mean is partly noise, which its new rows do not follow: measure each class by its own.
@@ -99,7 +107,7 @@ def _with_limits(fitted: Prototypes, held: _HeldOut) -> Familiarity:
     middle, high = np.quantile(strangeness, [0.5, 0.95], axis=0)
     unit = np.maximum(high - middle, np.finfo(np.float32).eps) * [DISTANCE_SLACK, 1]
     radius, shortfall = middle + unit * _limit(((strangeness - middle) / unit).max(axis=1))
-    radii = _eased(radius, held.distances, held)[fitted.centre_classes]
+    radii = _eased(radius, held.own_distances, held)[fitted.centre_classes]
     return replace(tests, radii=radii, thresholds=-(_eased(shortfall, shortfalls, held) * typical)[classes])
 
 

@@ -73,7 +73,11 @@ def group_items(
     if not lookalikes or group_by == "copies":
         return grouping
     grouping = replace(grouping, notes=_unsearched(items, table))
-    return grouping if table.thumbnails is None and not backbone_block(table) else _with_lookalikes(grouping, items, table)
+    return (
+        grouping
+        if table.thumbnails is None and not backbone_block(table)
+        else _with_lookalikes(grouping, items, table)
+    )
 
 
 def class_numbers(items: Items) -> Indices:
@@ -96,7 +100,7 @@ def _with_lookalikes(grouping: Grouping, items: Items, table: FeatureTable) -> G
     variants = np.flatnonzero(named != rows)
     searches = {
         "variants by file name": Pairs(variants, named[variants], np.zeros(len(variants))),
-        "look-alikes": find_pairs(table, np.unique(grouping.copies), y),
+        "look-alikes": find_pairs(table, grouping.copies, y),
     }
     first, alike, rules, parted = first_with(grouping.groups), grouping.copies, grouping.rules, False
     for name, pairs in searches.items():
@@ -121,13 +125,14 @@ def _unsearched(items: Items, table: FeatureTable) -> tuple[str, ...]:
         return ()
     if table.thumbnails is not None:
         return (
-            "Look-alikes were not searched for, beyond what thumbnails and file names show. Cropped copies and "
-            "other shots of one scene would make the accuracy too high: --features dinov2-small finds them.",
+            "Look-alikes were not searched for, beyond what thumbnails and file names show. Cropped copies "
+            "and other shots of one scene would make the accuracy too high. --features dinov2-small "
+            "finds them.",
         )
     if table.block.rows.shape[1] >= EMBEDDING_WIDTH and items.groups is None:
         return (
-            "Look-alikes were not searched for among these vectors. If several come from one scene or subject, "
-            "the accuracy is too high: give them the same value in a group column.",
+            "Look-alikes were not searched for among these vectors. If several come from one scene or "
+            "subject, the accuracy is too high: give them the same value in a group column.",
         )
     return ()
 

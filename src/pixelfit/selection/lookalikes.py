@@ -1,4 +1,4 @@
-"""Augmented copies, video frames and other shots of one scene: pairs far nearer than their other neighbours."""
+"""Augmented copies, video frames and other shots of one scene: pairs far nearer than other neighbours."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from pixelfit.data.feature_table import FeatureTable
 from pixelfit.neighbors import nearest
 from pixelfit.runtime.arrays import Indices, Numbers
-from pixelfit.selection.appearance import backbone_block, by_backbone, by_thumbnail
+from pixelfit.selection.appearance import Some, by_backbone, by_thumbnail, correlations
 from pixelfit.selection.duplicates import first_with, join
 
 # An image's yardstick is its cosine distance to this neighbour. docs/groups.md has the trials behind these.
@@ -23,7 +23,8 @@ MIN_NEIGHBOR = 5
 # A pair's ratio is its distance over the smaller of its two yardsticks. Under the first of these it is surely
 # one scene. Under the second it is likely to be, and keeping it in one fold costs little if it is not.
 SURE, LIKELY = 0.45, 0.68
-THUMBNAIL_DOUBT = 1.5  # thumbnails agree by chance more often, so their ratios count this many times
+# Thumbnails agree by chance more often. Their ratios count this many times, and their pixels must correlate.
+THUMBNAIL_DOUBT, MIN_CORRELATION = 1.25, 0.85
 
 # The most that a group may hold, through sure pairs and through likely ones.
 MOST_OF_A_CLASS = 3 / 4, 1 / 2
@@ -47,42 +48,56 @@ class Joined(NamedTuple):
     parted: bool  # whether a sure pair had to stay in different groups
 
 
-def find_pairs(table: FeatureTable, rows: Indices, y: Indices) -> Pairs:
-    """The look-alikes among `rows`, of which none is a copy of another. `y` is each item's class, or -1.
+def find_pairs(table: FeatureTable, copies: Indices, y: Indices) -> Pairs:
+    """The look-alikes in `table`. `copies` gives each item's first copy, and `y` its class or -1.
 
     Labels say only how far to look. A pair is found whether or not its labels agree.
     """
+    rows, originals = np.arange(len(table)), np.unique(copies)
     found = [Pairs(rows[:0], rows[:0], np.empty(0))]
-    sizes = _class_sizes(y[rows])
-    limits = np.where(CLASS_SHARE * sizes < MIN_NEIGHBOR, SURE, LIKELY)  # a tiny class has no yardstick of its own
-    for describe, doubt in (by_backbone, 1.0), (by_thumbnail, THUMBNAIL_DOUBT):
-        if len(rows) > MIN_NEIGHBOR and (appearance := describe(table, rows)):
-            vectors = appearance.of(table, rows)
-            distances, neighbors = _neighbors(vectors, vectors)
-            yardsticks = _yardsticks(distances[:, 1:], sizes, len(rows))
-            ratios = doubt * distances / np.minimum(yardsticks[:, None], yardsticks[neighbors])
-            these, ranks = np.nonzero((ratios < limits[:, None]) & (neighbors != np.arange(len(rows))[:, None]))
-            found.append(Pairs(rows[these], rows[neighbors[these, ranks]], ratios[these, ranks]))
+    if len(originals) <= MIN_NEIGHBOR:
+        return found[0]
+    sizes = _class_sizes(y[originals])[np.searchsorted(originals, copies)]
+    # A tiny class has no yardstick within itself, so its members would all be likely pairs.
+    limits = np.where(CLASS_SHARE * sizes < MIN_NEIGHBOR, SURE, LIKELY)[:, None]
+
+    def pairs(vectors: Numbers, doubt: float) -> Pairs:
+        # Copies would crowd the lists of neighbours. Yet each asks, since in a slow video they drift.
+        distances, places = _neighbors(vectors[originals], vectors)
+        neighbors, yardsticks = originals[places], _yardsticks(distances[:, 1:], sizes, len(originals))
+        ratios = doubt * distances / np.minimum(yardsticks[:, None], yardsticks[neighbors])
+        these, ranks = np.nonzero((ratios < limits) & (neighbors != copies[:, None]))
+        return Pairs(these, neighbors[these, ranks], ratios[these, ranks])
+
+    found += [pairs(vectors, 1) for vectors in by_backbone(Some(table, rows))]
+    for vectors in by_thumbnail(Some(table, rows)):
+        these, those, ratios = pairs(vectors, THUMBNAIL_DOUBT)
+        real = correlations(Some(table, these), Some(table, those)) >= MIN_CORRELATION
+        found.append(Pairs(these[real], those[real], ratios[real]))
     return Pairs(*map(np.concatenate, zip(*found, strict=True)))
 
 
 def look_like(known: FeatureTable, rows: Indices, y: Indices, table: FeatureTable) -> Numbers:
     """(N,) flags for the items of `table` that surely show the same scene as one of `known`'s `rows`."""
     alike = np.zeros(len(table), bool)
-    sizes = _class_sizes(y[rows])
-    comparable = (
-        (by_backbone, 1.0, backbone_block(known) in table.blocks),
-        (by_thumbnail, THUMBNAIL_DOUBT, table.thumbnails is not None),
-    )
-    for describe, doubt, possible in comparable:
-        if possible and len(rows) > MIN_NEIGHBOR and len(table) and (appearance := describe(known, rows)):
-            theirs = appearance.of(known, rows)
-            distances, neighbors = _neighbors(theirs, appearance.of(table, np.arange(len(table))))
-            match, apart = neighbors[:, 0], doubt * distances[:, 0]
-            near = np.flatnonzero(apart < SURE * _yardsticks(distances, sizes[match], len(rows)))
-            if len(near):
-                onward = _neighbors(theirs, theirs[match[near]])[0][:, 1:]
-                alike[near] |= apart[near] < SURE * _yardsticks(onward, sizes[match[near]], len(rows))
+    if len(rows) <= MIN_NEIGHBOR or not len(table):
+        return alike
+    sizes, parts = _class_sizes(y[rows]), (Some(known, rows), Some(table, np.arange(len(table))))
+
+    def matches(theirs: Numbers, ours: Numbers, doubt: float) -> tuple[Indices, Indices]:
+        distances, neighbors = _neighbors(theirs, ours)
+        match, apart = neighbors[:, 0], doubt * distances[:, 0]
+        near = np.flatnonzero(apart < SURE * _yardsticks(distances, sizes[match], len(rows)))
+        if len(near):
+            onward = _neighbors(theirs, theirs[match[near]])[0][:, 1:]
+            near = near[apart[near] < SURE * _yardsticks(onward, sizes[match[near]], len(rows))]
+        return near, rows[match[near]]
+
+    if vectors := by_backbone(*parts):
+        alike[matches(vectors[0], vectors[1], 1)[0]] = True
+    if vectors := by_thumbnail(*parts):
+        these, those = matches(vectors[0], vectors[1], THUMBNAIL_DOUBT)
+        alike[these] |= correlations(Some(table, these), Some(known, those)) >= MIN_CORRELATION
     return alike
 
 
