@@ -16,7 +16,7 @@ from sklearn.linear_model import LogisticRegression
 
 from pixelfit import InputError, nn, use_threads
 from pixelfit.classifiers.attention import training
-from pixelfit.classifiers.attention.coordinates import Coordinates
+from pixelfit.classifiers.attention.coordinates import Coordinates, fit_coordinates
 from pixelfit.classifiers.attention.sampling import draw_images
 from pixelfit.classifiers.attention.settings import AttentionSettings, plan
 from pixelfit.classifiers.families import FAMILIES
@@ -225,3 +225,20 @@ def test_a_mapped_file_is_never_copied_whole(tmp_path):
         assert tracemalloc.get_traced_memory()[1] < X.nbytes / 4
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(("count", "patches", "width"), [(2, 1, 1), (3, 5, 48)])
+def test_one_image_a_class_is_learnt(count, patches, width):
+    X, y = noise(np.random.default_rng(0), count, patches, width), np.arange(count)
+    assert_array_equal(FAMILY.fit(Task(X, OneClass(y, count)), USUAL).scores(X).argmax(axis=1), y)
+
+
+def test_a_direction_that_varies_within_classes_is_shrunk_and_one_between_them_is_not():
+    random = np.random.default_rng(0)
+    X, y = noise(random, 200, width=4), np.arange(200) % 2
+    X[..., 0] += random.choice(np.int8([-30, 30]), (200, 1))  # the light: it differs from photo to photo
+    X[..., 1] += np.int8([-30, 30])[y, None]  # as large a difference, but between the classes
+    coordinates = fit_coordinates(Task(X, OneClass(y, 2)), np.arange(200), random)
+    light, kind = np.linalg.norm(coordinates.whitening[:2], axis=1)
+    assert coordinates.gain[0] == pytest.approx(coordinates.gain[1], rel=0.05)
+    assert light < kind / 3

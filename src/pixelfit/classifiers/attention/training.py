@@ -25,7 +25,7 @@ QUERY_SCALE = 0.005  # queries start almost as plain means, and differ just enou
 WEIGHT_SCALE = 1e-4  # from 0, some first gradients are mere rounding, which Adam scales up to a full step
 # Multiples of the rate and of alpha for the queries, the weights and the bias. The weights learn slowly, or
 # they would fit the backgrounds before the queries had found the objects.
-RATE_FACTORS, ALPHA_FACTORS = (20, 1, 20), (0.01, 1, 0)
+RATE_FACTORS, ALPHA_FACTORS = (50, 1, 20), (0.03, 1, 0)
 WARM_UP = 0.1  # the share of the steps over which the rate rises from 0
 ABSENT_SHARE = 1e-6  # a class with no images starts as if it had this share of them
 
