@@ -40,3 +40,15 @@ def cifar_features(name: str) -> tuple[np.ndarray, np.ndarray]:
     """float32 "hog" of all the images (420 columns), or "dinov2" class tokens of the first 5,000 (384)."""
     X = np.load(FOLDER / f"{name}.npy")
     return X, cifar()[1][: len(X)]
+
+
+def aerial_features() -> tuple[np.ndarray, np.ndarray]:
+    """float32 DINOv2 features of UC Merced's 2,100 photos, extracted on first use, and their 17 labels."""
+    import pixelfit
+
+    folder, kept = real_data() / "ucm", FOLDER / "aerial.npy"
+    table = np.loadtxt(folder / "LandUse_Multilabeled.txt", str, skiprows=1)
+    if not kept.exists():
+        photos = [folder / "images" / f"{name}.jpg" for name in table[:, 0]]
+        np.save(kept, pixelfit.Embedder(features="dinov2-small").fit_transform(photos))
+    return np.load(kept), table[:, 1:].astype(int)

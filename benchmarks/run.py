@@ -14,6 +14,7 @@ import commands
 import features
 import inputs
 import knn
+import labels
 import linear
 import net
 import scale
@@ -22,7 +23,7 @@ from chart import draw_chart
 from timing import Timing, measure
 
 DOCS = Path(__file__).parents[1] / "docs"
-ROWS = [*knn.ROWS[:3], *linear.ROWS[:2], *net.ROWS, knn.ROWS[3], linear.ROWS[2], *features.ROWS]
+ROWS = [*knn.ROWS[:3], *linear.ROWS[:2], *net.ROWS, knn.ROWS[3], linear.ROWS[2], *labels.ROWS, *features.ROWS]
 SECTIONS = {
     **{row.name: lambda row=row: {name: asdict(t) for name, t in measure(row).items()} for row in ROWS},
     "commands": lambda: list(commands.timings()),

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy.special import log_softmax
+from scipy.special import expit, log_expit, log_softmax
 
 from pixelfit import nn
 
@@ -16,6 +16,8 @@ LOSSES = {
     "cross-entropy": nn.cross_entropy,
     "hinge": nn.hinge,
     "wide margin": partial(nn.hinge, margin=2.5),
+    "sigmoid": nn.sigmoid_cross_entropy,
+    "a hinge a label": partial(nn.label_hinge, margin=0.5),
 }
 every_loss = pytest.mark.parametrize("loss", LOSSES.values(), ids=LOSSES)
 
@@ -52,6 +54,19 @@ def test_cross_entropy_is_minus_p_log_q_for_soft_targets_too(random, shape):
     assert_allclose(losses, -(p * log_q).sum(axis=-1))
     assert_allclose(gradient, np.exp(log_q) - p, atol=1e-14)
     assert_allclose(nn.log_softmax(scores), log_q, atol=1e-14)
+
+
+@given(randoms, shapes)
+def test_the_losses_of_several_labels_follow_their_formulas_and_skip_unknown_labels(random, shape):
+    scores, targets = 2 * random.normal(size=shape), random.choice([0, 1, np.nan], shape[-2:])
+    losses, gradient = nn.sigmoid_cross_entropy(scores, targets)
+    assert_allclose(losses, np.nansum(np.log(1 + np.exp(scores)) - targets * scores, axis=-1), atol=1e-12)
+    assert_allclose(gradient, np.nan_to_num(expit(scores) - targets), atol=1e-14)
+    assert_allclose(nn.log_sigmoid(1000 * scores), log_expit(1000 * scores), atol=1e-300)
+
+    losses, gradient = nn.label_hinge(scores, targets)
+    assert_allclose(losses, np.nansum(np.maximum(1 - (2 * targets - 1) * scores, 0), axis=-1))
+    assert not gradient[..., np.isnan(targets)].any()
 
 
 def test_one_hot_takes_its_classes_and_dtype_from_the_scores():

@@ -60,6 +60,30 @@ def test_dscores_equals_finite_differences(loss, problem):
     assert_allclose(loss(scores, y)[1], numerical, atol=1e-8)
 
 
+@given(problems, regs)
+def test_the_sigmoid_objective_equals_its_naive_loop_and_finite_differences(problem, reg):
+    W, X, _ = problem
+    Y = np.random.default_rng(0).choice([0, 1, np.nan], (len(X), W.shape[1]))
+    loss, dW = nn.sigmoid_loss_vectorized(W, X, Y, reg)
+    for vectorised, naive in zip((loss, dW), nn.sigmoid_loss_naive(W, X, Y, reg), strict=True):
+        assert_allclose(vectorised, naive, atol=1e-12)
+    numerical = nn.eval_numerical_gradient(lambda W: nn.sigmoid_loss_naive(W, X, Y, reg)[0], W)
+    assert_allclose(dW, numerical, atol=1e-8)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("objective", [nn.sigmoid_loss_naive, nn.sigmoid_loss_vectorized])
+def test_the_sigmoid_objective_takes_scores_of_a_thousand(objective):
+    loss, dW = objective(np.float32([[1000, -1000, 1000]]), np.float32([[1]]), np.array([[0, 1, 1]]), 0)
+    assert (loss, dW.tolist(), dW.dtype) == (2000, [[1, -1, 0]], np.float32)
+
+
+@pytest.mark.parametrize(("Y", "message"), [([[1, -1]], "holds -1"), ([0, 1], "shape")])
+def test_several_labels_are_refused_unless_each_score_has_a_zero_or_a_one(Y, message):
+    with pytest.raises(InputError, match=message):
+        nn.sigmoid_loss(np.zeros((1, 2)), Y)
+
+
 @every_pair
 def test_the_penalty_is_half_reg_times_every_squared_weight(pair):
     W, X, y = problem()

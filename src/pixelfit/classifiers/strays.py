@@ -19,7 +19,7 @@ class Strays(NamedTuple):
     """Rows with an absurd value."""
 
     positions: Indices  # among the rows that were searched, in rising order
-    mended: Numbers  # those rows, with each absurd value pulled in to just outside its column's usual range
+    mended: Numbers  # those rows, with a modest value in place of each absurd one
 
     def among(self, positions: Indices) -> tuple[Numbers, Numbers]:
         """A mask of the `positions` that are strays, and their mended rows."""
@@ -56,6 +56,8 @@ def find_strays(X: Numbers, rows: Indices, variances: Numbers | None = None, tim
     limit = times * max(float(np.sort(distances)[-1 - max(2, len(rows) // 100)]), 0.5)
     positions = np.flatnonzero(distances > limit)
     values = X[rows[positions]].astype(dtype)
-    return Strays(
-        positions, np.where(abs(values - centre) > limit * span, values.clip(low - span, high + span), values)
-    )
+    absurd = abs(values - centre) > limit * span
+    # One or two absurd values in a column are taken as missing. More may be what marks a rare class, so they
+    # stay outside the usual range, but only just.
+    stand_ins = np.where(absurd.sum(axis=0) <= 2, centre, values.clip(low - span, high + span))
+    return Strays(positions, np.where(absurd, stand_ins, values))

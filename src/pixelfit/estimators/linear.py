@@ -71,6 +71,7 @@ class SoftmaxClassifier(_LinearClassifier):
     With an (N, C) `y` of 0 and 1, and NaN where nobody knows, it is one logistic regression a label.
 
     alpha: "scale" is the total variance of `X` over 10·N, which makes the units of `X` immaterial.
+        With it, an absurd value in a few rows, such as −9999, is replaced by a modest one while fitting.
         scikit-learn's C is 1/(alpha·N), or 2/(alpha·N) for two classes. A penalty λ‖W‖² is alpha = 2λ.
     solver: "auto" runs preconditioned L-BFGS to the optimum; "sgd" is the course's minibatch descent.
     tol: how far above its least value, as a share of it, "auto" may leave the objective.

@@ -16,7 +16,7 @@ from pixelfit.classifiers.linear.settings import LinearFit, LinearSettings
 from pixelfit.classifiers.linear.sgd import fit_sgd
 from pixelfit.classifiers.linear.softmax import SoftmaxSolver
 from pixelfit.classifiers.linear.svm import SVMSolver
-from pixelfit.classifiers.strays import find_strays
+from pixelfit.classifiers.strays import ABSURD, find_strays
 from pixelfit.classifiers.task import GridScores, Split, Task, row_weights, warn_of_divergence
 from pixelfit.linalg.rows import blocks, moments
 from pixelfit.runtime.arrays import Indices, Numbers
@@ -29,8 +29,8 @@ BATCH_VALUES = 1 << 26  # the numbers that the solvers of one batch may hold: 25
 BATCH_COLUMNS = 512  # the most classes × models in one pass, since wider products are no faster
 SETUP_PASSES = 10  # the preconditioner may cost as much as this many passes
 IDLE_COLUMNS = 20  # reading a tile costs as much as multiplying it by this many columns
-# A row this many times as far out as the rest leaves the solvers too few digits for all the others, so they
-# see it mended. Any nearer, they solve the problem exactly as it is given.
+# Under alpha="scale", the default, the solvers see every stray row mended. A given alpha names an objective,
+# which they solve as it is, unless a row lies so many times as far out that the others' digits would be lost.
 UNSOLVABLE = 10_000
 SMALL_VALUES = 1 << 16  # for X of up to this many values, float64 is as quick as float32
 
@@ -50,6 +50,7 @@ class AlphaSweep:
     train: Indices
     settings: LinearSettings
     candidates: dict[float, list[int]]  # by alpha
+    stray_limit: float  # see `UNSOLVABLE`
 
     def weighted_rows(self, task: Task) -> tuple[Indices, Numbers]:
         weights = row_weights(task, self.train, self.settings.class_weight)
@@ -106,10 +107,13 @@ def fit_grid(
     """Every candidate fitted on every set of training rows, in no set order."""
     scale = cache(lambda split: scale_alpha_of(task, trains[split]))
     sweeps: dict[tuple[int, LinearSettings], AlphaSweep] = {}
+    limit = ABSURD if all(settings.alpha == "scale" for settings in grid) else UNSOLVABLE
     for candidate, settings in enumerate(grid):
         shared = replace(settings, alpha="scale")
         for split, train in enumerate(trains):
-            sweep = sweeps.setdefault((split, shared), AlphaSweep(split, train, shared, defaultdict(list)))
+            sweep = sweeps.setdefault(
+                (split, shared), AlphaSweep(split, train, shared, defaultdict(list), limit)
+            )
             alpha = scale(split) if settings.alpha == "scale" else float(settings.alpha)
             sweep.candidates[alpha].append(candidate)
     for sweep, alpha, fitted in _fit_sweeps(task, list(sweeps.values())):
@@ -144,7 +148,7 @@ def _fit_together(
     flops = passes * 4 * count * width * (classes * len(sweeps) + IDLE_COLUMNS)
     with serial_blas():
         mean, variances = moments(task.X, rows)
-        strays = find_strays(task.X, rows, variances, UNSOLVABLE)
+        strays = find_strays(task.X, rows, variances, sweeps[0].stray_limit)
         if len(usual := np.delete(rows, strays.positions)) < count:
             mean, variances = moments(task.X, usual)
         preconditioner, faint = build_preconditioner(task.X, usual, mean, variances, min(alphas), flops)
