@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from pixelfit.runtime.version import VERSION
+
 if TYPE_CHECKING:
     from pixelfit import nn as nn
     from pixelfit.data import read_dataset as read_dataset
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
     from pixelfit.workflow.sorting import sort_into as sort_into
     from pixelfit.workflow.train import train as train
 
-__version__ = "0.1.0"
+__version__ = VERSION
 
 # Each name is imported on first use: scikit-learn alone takes longer to load than `predict` takes to run.
 _HOMES = {

@@ -10,16 +10,16 @@ from xml.etree.ElementTree import TreeBuilder
 
 import numpy as np
 import pytest
+from pixelfit.model.calibration import Calibration
+from pixelfit.selection.assessment import Assessment
 
 from pixelfit.classifiers.knn import KNNSettings, StoredNeighbors
 from pixelfit.classifiers.stack import AffineStack
 from pixelfit.data.items import Part, Skipped
 from pixelfit.features import FeatureOptions, choose_extractors, extract
 from pixelfit.model import Model
-from pixelfit.model.calibration import Calibration
 from pixelfit.model.familiarity import Familiarity
 from pixelfit.report import Report, Scored, render
-from pixelfit.selection.assessment import Assessment
 from pixelfit.selection.estimate import estimate_accuracy
 from pixelfit.selection.groups import Grouping
 from pixelfit.selection.search import Candidate, Trials

@@ -1,44 +1,15 @@
 """What every fitted classifier can do: score rows, store itself, and write itself as ONNX operators."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
-
-import numpy as np
+from typing import TYPE_CHECKING, Self
 
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.jobs import HERE, Compute
+from pixelfit.runtime.stored import Stored
 
 if TYPE_CHECKING:
     from pixelfit.classifiers.projection import Projection
     from pixelfit.runtime.graph import Graph
-
-
-class Stored(NamedTuple):
-    """A part of a model as its file holds it."""
-
-    header: dict[str, Any]  # JSON
-    arrays: Mapping[str, Numbers]
-
-    def array(
-        self,
-        name: str,
-        shape: tuple[int | None, ...],
-        kinds: str = "f",
-        low: float = -np.inf,
-        high: float = np.inf,
-    ) -> Numbers:
-        """The array `name`, checked, since compiled loops trust what they are given. None is any length."""
-        array = self.arrays[name]
-        fits = array.ndim == len(shape) and all(
-            a in (None, b) for a, b in zip(shape, array.shape, strict=True)
-        )
-        if not fits or array.dtype.kind not in kinds or not array.size:
-            raise ValueError(f"{name} is {array.dtype} {array.shape} where {shape} belongs")
-        least, most = float(array.min()), float(array.max())
-        if not (low <= least and most <= high and np.isfinite([least, most]).all()):
-            raise ValueError(f"{name} holds values from {least} to {most}")
-        return array
 
 
 class Classifier(ABC):

@@ -1,7 +1,7 @@
-"""The seven commands. Each hands its options to a Python function and prints what comes back."""
+"""The commands. Each hands its options to a Python function and prints what comes back."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Exit, Option, Typer
 
@@ -45,68 +45,31 @@ def demo(output: o.OutputFolder = Path("pixelfit-demo"), threads: o.Threads = No
 
 
 @app.command()
+@o.takes(o.SEARCH, o.FEATURES, o.READING, o.LABELS, o.MACHINE)
 def train(
     data: Annotated[list[Path], Argument(metavar="DATA...", help="A later label overrides an earlier one.")],
     output: o.OutputFolder,
     test: o.Test = None,
-    features: o.Features = None,
-    models: Annotated[str, Option(metavar="LIST", help="The families to try.")] = "knn,svm,softmax,net",
-    folds: Annotated[int, Option(metavar="N", help="The folds of the cross-validation.")] = 5,
-    seed: o.Seed = 0,
-    limit: Annotated[int | None, Option(metavar="N", help="Train on a stratified sample of N items.")] = None,
-    metric: Annotated[
-        str,
-        Option(
-            metavar="accuracy|balanced",
-            help="What to choose by. auto is balanced where one class is over ten times another.",
-        ),
-    ] = "auto",
-    group_by: Annotated[
-        str | None,
-        Option(
-            metavar="folder|copies", help="Keep each subfolder in one fold too; or copies, but not bursts."
-        ),
-    ] = None,
-    label_column: o.LabelColumn = None,
-    precision: o.Precision = None,
-    crop: o.Crop = None,
-    pool: o.Pool = None,
-    threads: o.Threads = None,
-    device: o.Device = "cpu",
-    scheduler: o.Scheduler = None,
+    *,
+    threads: int | None,
+    scheduler: str | None,
+    **options: Any,
 ) -> None:
     """Cross-validate classifiers, and save the best with a report."""
     from pixelfit.cli.summaries import print_result
 
     check_writable(output)
-    with connect(scheduler) as executor:
-        result = pixelfit.train(
-            data,
-            test=test,
-            features=_joined(features),
-            models=models,
-            folds=folds,
-            seed=seed,
-            limit=limit,
-            metric=metric,
-            group_by=group_by,
-            label_column=label_column,
-            precision=precision,
-            crop=crop,
-            pool=pool,
-            device=device,
-            threads=threads,
-            executor=executor,
-        )
-    with pixelfit.use_threads(threads):
+    with pixelfit.use_threads(threads), connect(scheduler) as executor:
+        result = pixelfit.train(data, test=test, executor=executor, **o.given(options))
         result.save(output)
     print_result(result, output)
 
 
 @app.command()
+@o.takes(o.READING, o.MACHINE)
 def predict(
     model: o.ModelPath,
-    inputs: Annotated[list[Path], Argument(metavar="INPUT...", help="Image files, folders or arrays.")],
+    inputs: o.Inputs,
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write here.")] = None,
     top: Annotated[int, Option(metavar="K", min=1, help="Give the K most likely classes.")] = 1,
     format: Annotated[
@@ -121,39 +84,42 @@ def predict(
             metavar="P", min=0, max=1, help="Sort less confident photos into _review. The default is 0.7."
         ),
     ] = None,
-    label_column: o.LabelColumn = None,
     weights: o.Weights = None,
-    threads: o.Threads = None,
-    device: o.Device = "cpu",
-    scheduler: o.Scheduler = None,
+    *,
+    threads: int | None,
+    device: str,
+    scheduler: str | None,
+    **options: Any,
 ) -> None:
     """Label new images or rows."""
-    from pixelfit.cli.records import choose_format, prediction_records, write_records
+    from pixelfit.cli.records import check_replaceable, choose_format, prediction_records, write_records
     from pixelfit.cli.remarks import remark, remark_skipped
-    from pixelfit.data.layouts.folders import REVIEW
+    from pixelfit.data.layouts.sort_record import REVIEW
     from pixelfit.workflow import sorting
 
     format = choose_format(format, output)
     if output is not None:
         check_output_file(output, [*inputs, model, model / "model.safetensors"])
+        check_replaceable(output)
     if sort_into is not None:
         check_writable(sort_into)
     elif min_confidence is not None:
         raise BadParameter("it applies only with --sort-into.", param_hint="--min-confidence")
     with pixelfit.use_threads(threads), connect(scheduler) as executor:
         loaded = pixelfit.load(model, weights=weights, device=device)
-        predictions = loaded.classify(inputs, label_column=label_column, executor=executor, progress=True)
-    if output is not None:  # only now are the files inside the folders known
-        check_output_file(output, [*(predictions.paths or ()), *(Path(s.item) for s in predictions.skipped)])
+        predictions = loaded.classify(inputs, executor=executor, progress=True, **o.given(options))
+    if output is not None:  # a person may have corrected it in the meantime
+        check_replaceable(output)
     remark_skipped(predictions.skipped)
     if sort_into is not None:
         least = sorting.MIN_CONFIDENCE if min_confidence is None else min_confidence
         counts = sorting.sort_into(predictions, sort_into, least)
-        remark(f"Sorted {counts.total():,} into {sort_into}, {counts[REVIEW]:,} of them for review.")
+        remark(f"Sorted {len(predictions.items):,} into {sort_into}, {counts[REVIEW]:,} of them for review.")
     write_records(prediction_records(predictions, top), format, output)
 
 
 @app.command()
+@o.takes(o.READING, o.LABELS, o.MACHINE)
 def evaluate(
     model: o.ModelPath,
     data: Annotated[Path, Argument(metavar="DATA", help="Its test part, or all of it where it has none.")],
@@ -161,11 +127,12 @@ def evaluate(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="DIR", help="Write a report here.")
     ] = None,
-    label_column: o.LabelColumn = None,
     weights: o.Weights = None,
-    threads: o.Threads = None,
-    device: o.Device = "cpu",
-    scheduler: o.Scheduler = None,
+    *,
+    threads: int | None,
+    device: str,
+    scheduler: str | None,
+    **options: Any,
 ) -> None:
     """Score a saved model on labelled data."""
     from pixelfit.cli.summaries import print_evaluation
@@ -174,51 +141,36 @@ def evaluate(
         check_writable(output)
     with pixelfit.use_threads(threads), connect(scheduler) as executor:
         loaded = pixelfit.load(model, weights=weights, device=device)
-        evaluation = pixelfit.evaluate(loaded, data, label_column=label_column, executor=executor)
+        evaluation = pixelfit.evaluate(loaded, data, executor=executor, **o.given(options))
         if output is not None:
             evaluation.save(output)
     print_evaluation(evaluation, json)
 
 
 @app.command()
+@o.takes(o.FEATURES, o.READING, o.LABELS, o.MACHINE)
 def embed(
     data: Annotated[Path, Argument(metavar="DATA", help="Labelled or unlabelled images.")],
     output: o.OutputFolder,
-    features: o.Features = None,
-    label_column: o.LabelColumn = None,
-    precision: o.Precision = None,
-    crop: o.Crop = None,
-    pool: o.Pool = None,
-    threads: o.Threads = None,
-    device: o.Device = "cpu",
-    scheduler: o.Scheduler = None,
+    *,
+    scheduler: str | None,
+    **options: Any,
 ) -> None:
     """Write images' features to a folder that the other commands take as DATA."""
     from pixelfit.cli.summaries import print_embedded
 
     with connect(scheduler) as executor:
-        embedded = pixelfit.embed(
-            data,
-            output,
-            features=_joined(features),
-            label_column=label_column,
-            precision=precision,
-            crop=crop,
-            pool=pool,
-            device=device,
-            threads=threads,
-            executor=executor,
-        )
+        embedded = pixelfit.embed(data, output, executor=executor, **o.given(options))
     print_embedded(embedded, output)
 
 
 @app.command()
+@o.takes(o.FEATURES, o.READING, o.MACHINE)
 def probe(
     data: Annotated[
         list[Path], Argument(metavar="DATA...", help="Images or embeddings, each probed in turn.")
     ],
     test: o.Test = None,
-    features: o.Features = None,
     protocol: Annotated[
         str, Option(metavar="NAME", help="dino-knn, dinov2-logreg or clip-logreg.")
     ] = "dino-knn",
@@ -229,13 +181,9 @@ def probe(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE.csv", help="Write the rows.")
     ] = None,
-    label_column: o.LabelColumn = None,
-    precision: o.Precision = None,
-    crop: o.Crop = None,
-    pool: o.Pool = None,
-    threads: o.Threads = None,
-    device: o.Device = "cpu",
-    scheduler: o.Scheduler = None,
+    *,
+    scheduler: str | None,
+    **options: Any,
 ) -> None:
     """Judge features by a published kNN or linear protocol."""
     from pixelfit.cli.records import choose_format, write_records
@@ -249,22 +197,8 @@ def probe(
     if output is not None:
         check_output_file(output, [*data, *filter(None, [test])])
     with connect(scheduler) as executor:
-        table = pixelfit.probe(
-            data,
-            test=test,
-            features=_joined(features),
-            protocol=protocol,
-            shots=counts,
-            seeds=seeds,
-            seed=seed,
-            label_column=label_column,
-            precision=precision,
-            crop=crop,
-            pool=pool,
-            device=device,
-            threads=threads,
-            executor=executor,
-        )
+        options |= {"protocol": protocol, "shots": counts, "seeds": seeds, "seed": seed, "executor": executor}
+        table = pixelfit.probe(data, test=test, **o.given(options))
     if output is not None:
         write_records(table.to_dict()["results"], format, output)
     print_probe(table, json)
@@ -279,13 +213,9 @@ def export(
 ) -> None:
     """Write a model as one ONNX file that needs only ONNX Runtime."""
     from pixelfit.cli.remarks import remark
-    from pixelfit.runtime.resources import resources
+    from pixelfit.runtime.progress import show_progress
 
     check_output_file(output, [model, model / "model.safetensors"])
-    with resources(threads=threads):
+    with pixelfit.use_threads(threads), show_progress(True):
         pixelfit.export_model(pixelfit.load(model, weights=weights), output)
     remark(f"Wrote {output}.")
-
-
-def _joined(features: list[str] | None) -> str:
-    return ",".join(features or ["auto"])

@@ -1,7 +1,6 @@
 """Results as CSV or JSON lines, for a program or a spreadsheet."""
 
 import csv
-import io
 import json
 import re
 import sys
@@ -12,10 +11,10 @@ from typing import Any, TextIO, TypeAlias
 import numpy as np
 
 from pixelfit.model import Predictions
-from pixelfit.model.labels import label_names
 from pixelfit.runtime.errors import InputError, check_choice
 from pixelfit.runtime.files import write_together
-from pixelfit.runtime.text import printable, quote_cell, quoted
+from pixelfit.runtime.tables import csv_text, spreadsheet_bytes
+from pixelfit.runtime.text import label_names, quoted
 
 Record: TypeAlias = dict[str, Any]
 
@@ -93,28 +92,15 @@ def write_records(records: Iterable[Record], format: str, output: Path | None) -
     if format == "jsonl":
         text = "".join(json.dumps(record) + "\n" for record in records)
     else:
-        text = _csv(records, for_terminal=output is None and sys.stdout.isatty())
+        text = csv_text(_rows(records), for_terminal=output is None and sys.stdout.isatty())
     if output is None:
         print(text, end="", flush=True)
-    else:  # Excel reads a CSV as UTF-8 only if it starts with a byte-order mark
-        encoding = "ascii" if text.isascii() else "utf-8-sig"
-        write_together(output.parent, {output.name: text.encode(encoding, "surrogatepass")})
+    else:
+        write_together(output.parent, {output.name: spreadsheet_bytes(text)})
 
 
-def _csv(records: Iterable[Record], for_terminal: bool) -> str:
-    def cell(value: Any) -> Any:
-        if isinstance(value, str):
-            return printable(quote_cell(value)) if for_terminal else quote_cell(value)
-        return json.dumps(value) if isinstance(value, bool | dict) else value
-
-    text = io.StringIO()
-    plain = csv.writer(text, lineterminator="\n")
-    quoting = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL)
+def _rows(records: Iterable[Record]) -> Iterator[list[Any]]:
     for index, record in enumerate(records):
         if index == 0:
-            plain.writerow(record)
-        cells = [cell(value) for value in record.values()]
-        # Some spreadsheets start a new cell at these, and would run what follows.
-        splits = any(isinstance(c, str) and (";" in c or "\t" in c or "\r" in c) for c in cells)
-        (quoting if splits else plain).writerow(cells)
-    return text.getvalue()
+            yield list(record)
+        yield list(record.values())

@@ -16,30 +16,50 @@ from pixelfit.data.items import Dataset
 from pixelfit.runtime.text import counted, printable
 
 if TYPE_CHECKING:
+    from pixelfit.report.contents import Scored
     from pixelfit.selection.estimate import Estimate
     from pixelfit.workflow.outcomes import Evaluation, Result
     from pixelfit.workflow.probe import Probe
 
 
 def print_result(result: "Result", folder: Path) -> None:
-    """The best candidate of each family on each kind of features, then what to expect of the chosen one."""
-    report, estimate = result.report, result.report.scored.estimate
-    ranked = sorted(result.candidates, key=lambda candidate: -candidate.merit(estimate.metric))
-    rows: dict[tuple[str, str], Sequence[str]] = {}
-    for c in ranked:
-        figures = f"{c.accuracy:.1%} ± {100 * np.std(c.fold_accuracy):.1f}", f"{c.balanced_accuracy:.1%}"
-        rows.setdefault((c.features, c.model), (c.features, c.model, _params(c.params), *figures))
-    _table(["features", "model", "best settings", "accuracy", "balanced"], rows.values(), figures=2)
-    _say(f"Chose {result.best.model} on {result.best.features}, of {counted(len(ranked), 'candidate')}.")
-    _say(f"Accuracy to expect: {estimate.accuracy}")
-    _compare(estimate)
-    if report.test is not None:
-        _say(f"Test accuracy: {result.test_accuracy:.1%} on {counted(len(report.test.rows), 'item')}")
+    """A test figure that is not as expected; then the best candidate of each family, and what to expect."""
+    from pixelfit.selection.candidates import leaders  # imports SciPy
+
+    report, best, estimate = result.report, result.best, result.choice.estimate
+    warning = report.test and report.test.warning
+    if warning:
+        _say(warning)
+    if estimate is not None:
+        rows = []
+        for c in leaders(result.candidates, best):
+            headline, *others = map(_percent, c.figures.values())
+            spread = f"{headline} ± {100 * np.std(c.fold_accuracy):.1f}"
+            rows.append((c.seen_through, c.model, _params(c.params), spread, *others))
+        titles = [
+            figure.title.lower().replace("f1", "F1").removesuffix(" accuracy")
+            for figure in estimate.figures.values()
+        ]
+        _table(["features", "model", "best settings", *titles], rows, figures=len(titles))
+    _say(f"Chose {best.model} on {best.seen_through}, of {counted(len(result.candidates), 'candidate')}.")
+    if estimate is None:
+        _say("Accuracy to expect: not measured")
+    else:
+        _say(f"{estimate.headline.title} to expect: {estimate.headline.interval}")
+        _compare(estimate, report.scored)
+    if (test := report.test) and (tested := test.scored.estimate):
+        title = tested.headline.title
+        _say(
+            f"Test {title[0].lower()}{title[1:]}: {test.figure:.1%} on "
+            f"{counted(len(test.scored.rows), 'item')}"
+        )
     remark_skipped(report.skipped, most=20)
-    for sentence in report.notes:
+    for sentence in report.notes[bool(warning) :]:
         remark(sentence)
-    pictures = "" if report.scored.rows.thumbnails is None else " The report holds thumbnails of your images."
-    remark(f"Saved model.safetensors, results.json and report.html in {folder}.{pictures}")
+    pictures = (
+        "" if report.scored.table.thumbnails is None else " The report holds thumbnails of your images."
+    )
+    remark(f"Saved model.safetensors, results.json, out_of_fold.csv and report.html in {folder}.{pictures}")
 
 
 def print_evaluation(evaluation: "Evaluation", as_json: bool) -> None:
@@ -54,9 +74,9 @@ def print_evaluation(evaluation: "Evaluation", as_json: bool) -> None:
         for name, of in evaluation.per_class.items()
     )
     _table(["class", "precision", "recall", "items"], rows, figures=3)
-    estimate = evaluation.report.scored.estimate
-    _say(f"Accuracy: {estimate.accuracy} on {counted(evaluation.n_samples, 'item')}")
-    return _compare(estimate)
+    headline = evaluation.estimate.headline
+    _say(f"{headline.title}: {headline.interval} on {counted(evaluation.n_samples, 'item')}")
+    return _compare(evaluation.estimate, evaluation.report.scored)
 
 
 def print_probe(probe: "Probe", as_json: bool) -> None:
@@ -79,18 +99,20 @@ def print_probe(probe: "Probe", as_json: bool) -> None:
 
 def print_embedded(dataset: Dataset, folder: Path) -> None:
     """What `embed` wrote."""
-    parts = [part for part in (dataset.train, dataset.test) if part is not None]
+    parts = dataset.parts.values()
     remark_skipped([skipped for part in parts for skipped in part.skipped])
     width = np.asarray(dataset.train.inputs).shape[1]
     _say(f"Wrote {counted(sum(map(len, parts)), 'row')} of {counted(width, 'feature')} to {folder}.")
 
 
-def _compare(estimate: "Estimate") -> None:
-    _say(f"Balanced accuracy: {estimate.balanced}")
-    baseline = f"Baseline, always guessing the largest class: {estimate.baseline:.1%}"
-    if estimate.metric == "balanced":
-        baseline += f", or {estimate.chance:.1%} balanced, which is the one to beat"
-    _say(baseline)
+def _compare(estimate: "Estimate", scored: "Scored") -> None:
+    headline, *others = estimate.figures.values()
+    for figure in others:
+        _say(f"{figure.title}: {figure.interval}")
+    if scored.assessment and (mean := scored.assessment.summary().get("mean_average_precision")):
+        _say(f"Mean average precision: {mean:.3f}")
+    baselines = "".join(f"; {figure.title.lower()} {figure.baseline:.1%}" for figure in others)
+    _say(f"Baseline, always giving the commonest answer: {headline.baseline:.1%}{baselines}")
     if not estimate.beats_baseline:
         _say("The model does not beat the baseline: on this evidence it is no better than guessing.")
 

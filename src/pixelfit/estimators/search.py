@@ -14,10 +14,12 @@ from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from pixelfit.classifiers.task import Split, Task
+from pixelfit.classifiers.judging import mark, share_right
+from pixelfit.classifiers.task import Split, Task, weights_by_size
 from pixelfit.estimators.conventions import Classifier
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError, check_choice
+from pixelfit.targets import Targets
 
 F = TypeVar("F")
 
@@ -83,13 +85,14 @@ class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         grid = [clone(self.estimator).set_params(**point)._settings(self.classes_) for point in points]
 
         scores, predictions = np.empty((len(grid), len(splits))), {}
+        weights = np.ones(len(task.y)) if weights is None else np.asarray(weights, np.float64)
+        held_out = [task.targets.take(split.test) for split in splits]
+        counts = [self._item_weights(own, weights[s.test]) for own, s in zip(held_out, splits, strict=True)]
         for index, folds in reader._family.score_grid(task, splits, grid):
-            predicted = [fold.argmax(axis=1).astype(np.min_scalar_type(task.n_classes)) for fold in folds]
-            scores[index] = [
-                self._score_fold(task, weights, *fold) for fold in zip(splits, predicted, strict=True)
+            scores[index] = list(map(share_right, map(mark, held_out, folds), counts))
+            predictions[index] = [
+                task.targets.decide(fold).astype(np.min_scalar_type(task.n_classes)) for fold in folds
             ]
-            scores[index, [np.isnan(fold).any() for fold in folds]] = np.nan  # it diverged
-            predictions[index] = predicted
         if np.isnan(scores).any(axis=1).all():
             raise InputError("Every candidate diverged. Search lower values of learning_rate.")
 
@@ -166,13 +169,13 @@ class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         rows = np.arange(len(task.y))  # indexing it takes masks and lists alike
         return [Split(rows[train], rows[test]) for train, test in cv.split(task.X, task.y, groups, **params)]
 
-    def _score_fold(self, task: Task, weights: ArrayLike | None, split: Split, predicted: Numbers) -> float:
-        y = task.y[split.test]
-        weights = None if weights is None else np.asarray(weights)[split.test]
-        if self.scoring == "balanced_accuracy":
-            return float(balanced_accuracy_score(y, predicted, sample_weight=weights))
-        # accuracy_score's checks would outlast a small fit.
-        return float(np.average(y == predicted, weights=weights))
+    def _item_weights(self, held_out: Targets, weights: Numbers) -> Numbers:
+        """What each held-out row counts for under `scoring`."""
+        if self.scoring != "balanced_accuracy":
+            return weights
+        return np.asarray(
+            weights * held_out.item_weights(weights_by_size(held_out.class_sizes(weights), "balanced"))
+        )
 
 
 def _is_routing() -> bool:

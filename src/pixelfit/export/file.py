@@ -1,44 +1,37 @@
 """Joining frame, features, scores and calibration into one graph, and writing it."""
 
+import hashlib
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import onnx
 from onnx import ModelProto, helper
-from onnx.checker import MAXIMUM_PROTOBUF
 
-from pixelfit.classifiers.stack import AffineStack
 from pixelfit.export.framing import frame
-from pixelfit.export.probabilities import calibrated
-from pixelfit.features.backbone import Backbone
-from pixelfit.features.encoder import Encoder, encoder_files
-from pixelfit.features.extractor import ImageExtractor, Pixels, Vectors
-from pixelfit.model import Model
+from pixelfit.features.extractor import ImageExtractor
+from pixelfit.model import Model, load
+from pixelfit.model.file import model_bytes
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.files import PathLike, check_output_file, replacing
 from pixelfit.runtime.graph import Graph, port
 
-# A vector goes in as float32 unless rounding would move a column by more than this share of its spread.
-ROUNDING_ALLOWED = 1e-3
+LARGEST_FILE = 1 << 31  # bytes: the limit of Protocol Buffers
 
 
 def export_model(model: Model, path: PathLike) -> None:
     """Write `model` as an ONNX file.
 
     Its input `image` is one upright (H, W, 3) uint8 image of any size, or one (D,) vector for a model
-    that was trained on vectors. Its output `probabilities` is (C,), in the order of the JSON list
-    `classes` in its metadata.
+    that was trained on vectors. Its outputs are `probabilities`, (C,) in the order of the JSON list
+    `classes` in its metadata; `label`, the index of the answer or, with several labels, (C,) of 0 and 1;
+    and the flag `unfamiliar`.
     """
     path, extractor = Path(path), model.extractor
-    if not isinstance(extractor, Vectors | Pixels | Backbone):
-        raise InputError(
-            f"A model on {extractor.name} features cannot be exported: ONNX has no operator for them. "
-            "Train with --features pixels or --features dinov2-small, and export that model."
-        )
-    sources = encoder_files(extractor.graph()) if isinstance(extractor, Encoder) else []
+    sources = extractor.weight_files() if isinstance(extractor, ImageExtractor) else []
     check_output_file(path, sources)
-    classifier = model.classifier
-    arrays = classifier.weights if isinstance(classifier, AffineStack) else (classifier.rows,)
+    arrays = [array for member in model.members for array in member.stored().arrays.values()]
     _check_size(sum(array.nbytes for array in arrays) + sum(file.stat().st_size for file in sources))
 
     exported = _assemble(model)
@@ -52,31 +45,43 @@ def export_model(model: Model, path: PathLike) -> None:
         raise InputError(f"Cannot write {path}: {error.strerror}.") from error
 
 
+def is_export_of(file: Path, model_file: Path) -> bool:
+    """Whether `file` is one that `export_model` wrote of the model in `model_file`."""
+    with suppress(
+        Exception
+    ):  # of a file that is no ONNX model, or of a damaged model: each library has its own
+        recorded = {
+            entry.key: entry.value for entry in onnx.load(file, load_external_data=False).metadata_props
+        }
+        return bool(recorded.get("model_sha256") == _digest(load(model_file)))
+    return False
+
+
 def _assemble(model: Model) -> ModelProto:
-    g, extractor, classifier = Graph("pixelfit/"), model.extractor, model.classifier
+    g, extractor, tokens = Graph("pixelfit/"), model.extractor, None
     if isinstance(extractor, ImageExtractor):
         source = port("image", np.uint8, ["height", "width", 3])
-        row = frame(g, "image", extractor.framing)
-        row, _ = extractor.graph_of(g, row, tokens=False)
+        row, tokens = extractor.graph_of(g, frame(g, "image", extractor.framing), model.reads_tokens)
     else:
-        source, row = port("image", _vector_type(model), [extractor.n_features]), "image"
+        dtype = np.float64 if model.familiarity.needs_float64 else np.float32
+        source, row = port("image", dtype, [extractor.n_features]), "image"
     row = g("Reshape", row, [1, extractor.n_features])
-    scores = classifier.graph(g, row)
-    count = len(model.classes)
-    probabilities = g.cast(calibrated(g, scores, model.calibration, count), np.float32)
-    exported = g.finish(source, {probabilities: port("probabilities", np.float32, [count])})
-    helper.set_model_props(exported, {"classes": json.dumps(model.class_names)})
+    row = row if model.filler is None else model.filler.graph(g, row)
+    scores = g("Sum", *(member.graph(g, row, tokens) for member in model.members))
+    unfamiliar = model.familiarity.graph(g, g("Slice", row, [0], [extractor.n_features], [1]))
+    exported = g.finish(source, model.rule.graph(g, scores) | {unfamiliar: port("unfamiliar", np.bool_, [])})
+    helper.set_model_props(
+        exported, {"classes": json.dumps(model.class_names), "model_sha256": _digest(model)}
+    )
     return exported
 
 
-def _vector_type(model: Model) -> type[np.floating]:
-    origin, spread = model.familiarity.origin, np.ptp(model.familiarity.centres, axis=0)
-    rounding = np.abs(origin) * np.finfo(np.float32).eps
-    return np.float64 if ((spread > 0) & (rounding > ROUNDING_ALLOWED * spread)).any() else np.float32
+def _digest(model: Model) -> str:
+    return hashlib.sha256(model_bytes(model)).hexdigest()
 
 
 def _check_size(size: int) -> None:
-    if size > 0.99 * MAXIMUM_PROTOBUF:  # the rest is for the nodes
+    if size > 0.99 * LARGEST_FILE:  # the rest is for the nodes
         raise InputError(
             f"The file would take {size / 1e9:.1f} GB, and one ONNX file holds at most 2 GB. A kNN model "
             "holds all its training rows: train with --models svm,softmax,net, or use a smaller encoder."

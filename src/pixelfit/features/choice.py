@@ -78,7 +78,7 @@ def choose_extractors(items: Items, options: FeatureOptions, device: str = "cpu"
     if len(set(labels)) < len(labels):
         raise InputError(f"Two of these features have one name: {', '.join(labels)}. Rename or drop one.")
     for key, value in options.given().items():
-        if not any(_settings(extractor).get(key) == value for extractor in extractors):
+        if not any(settings_of(extractor).get(key) == value for extractor in extractors):
             raise InputError(
                 f"--{key} {value} cannot apply to {' or '.join(labels)} here. Leave it out: it is for "
                 f"running {DEFAULT_BACKBONE} on images{' on a CPU' if value == 'int8' else ''}."
@@ -160,7 +160,7 @@ def _already_extracted(features: str, block: Block, device: str) -> Extractor:
     return extractor
 
 
-def _settings(extractor: Extractor) -> dict[str, Any]:
+def settings_of(extractor: Extractor) -> dict[str, Any]:
     description = extractor.describe()
     if not isinstance(extractor, Backbone):
         return {}

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import InitVar, asdict, dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -102,14 +102,9 @@ class ImageExtractor(Extractor):
 
     framing: Framing
     levels: Levels = field(default_factory=Levels)
-    value_range: InitVar[Levels | None] = None  # the names under which `choice` still hands `levels` over
-    white_level: InitVar[None] = None
 
     dtype: ClassVar[type[np.generic]] = np.float32
     costly: ClassVar[bool] = False  # whether embedding a frame takes far longer than reading it
-
-    def __post_init__(self, value_range: Levels | None, white_level: None) -> None:
-        object.__setattr__(self, "levels", value_range or self.levels)
 
     @abstractmethod
     def embed(self, frames: Numbers) -> Numbers:

@@ -29,12 +29,6 @@ class Survey:
     channels: int
     levels: Levels
 
-    white_level = None  # this and `value_range` are the names under which `choice` still asks for `levels`
-
-    @property
-    def value_range(self) -> Levels:
-        return self.levels
-
 
 def survey(images: Numbers | Sequence[Encoded], bands: Bands | None = None) -> Survey:
     """Look over a stack of images, or over the headers of encoded ones."""

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pixelfit.classifiers.classifier import Stored
 from pixelfit.linalg.rows import blocks
 from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.stored import Stored
 from pixelfit.runtime.threads import map_threads
 
 if TYPE_CHECKING:

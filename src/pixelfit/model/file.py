@@ -1,8 +1,6 @@
 """`model.safetensors`: plain arrays, with JSON in the metadata. docs/model-file.md has the format."""
 
 import json
-from dataclasses import asdict
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -10,46 +8,41 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from pixelfit.classifiers.knn import KNNSettings, StoredNeighbors
-from pixelfit.classifiers.stack import AffineStack
-from pixelfit.model.calibration import Calibration
+from pixelfit.features.restore import parse_description
 from pixelfit.model.familiarity import Familiarity
+from pixelfit.model.filler import Filler
+from pixelfit.model.fingerprints import Fingerprints
+from pixelfit.model.member import Member
 from pixelfit.model.model import Model
 from pixelfit.runtime.arrays import Numbers, check_device
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.files import PathLike
+from pixelfit.runtime.stored import Stored
+from pixelfit.targets import RULES
 
 FILE_NAME = "model.safetensors"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def model_bytes(model: Model) -> bytes:
     """The contents of the model's file."""
-    classifier = model.classifier
-    arrays = {
-        "calibration.stated": model.calibration.stated,
-        "calibration.observed": model.calibration.observed,
-        "familiarity.origin": model.familiarity.origin,
-        "familiarity.centres": model.familiarity.centres,
-    }
-    if isinstance(classifier, AffineStack):
-        kind: dict[str, Any] = {"kind": "layers", "count": len(classifier.weights)}
-        arrays |= {f"layers.{i}.weight": w for i, w in enumerate(classifier.weights)}
-        arrays |= {f"layers.{i}.bias": b for i, b in enumerate(classifier.biases)}
-    else:
-        kind = {"kind": "neighbors", "settings": asdict(classifier.settings)}
-        arrays["neighbors.rows"] = classifier.rows
-        arrays["neighbors.labels"] = classifier.labels
-        arrays["neighbors.class_weights"] = classifier.class_weights
+    members = [member.stored() for member in model.members]
     header = {
         "format_version": FORMAT_VERSION,
         "classes": model.classes.tolist(),
         "features": model.features,
         "columns": model.columns,
-        "classifier": kind,
-        "temperature": model.calibration.temperature,
-        "radius": model.familiarity.radius,
+        "members": [member.header for member in members],
+        "rule": model.rule.kind,
     }
+    arrays = {
+        _prefix(i) + name: array for i, member in enumerate(members) for name, array in member.arrays.items()
+    }
+    for part in (model.rule, model.familiarity, model.fingerprints, model.filler):
+        if part is not None:
+            stored = part.stored()
+            header |= stored.header
+            arrays |= stored.arrays
     # safetensors writes an array's memory as it lies, whatever its strides.
     contiguous = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     return save(contiguous, {"pixelfit": json.dumps(header)})
@@ -65,26 +58,14 @@ def load(path: PathLike, *, weights: PathLike | None = None, device: str = "cpu"
         with safe_open(file, "numpy") as contents:
             header = _header(file, contents.metadata())
             arrays = {name: contents.get_tensor(name) for name in contents.keys()}  # noqa: SIM118
-        model = Model(
-            np.array(header["classes"]),
-            dict(header["features"]),
-            _classifier(header["classifier"], arrays, device),
-            Calibration(
-                float(header["temperature"]), arrays["calibration.stated"], arrays["calibration.observed"]
-            ),
-            Familiarity(arrays["familiarity.origin"], arrays["familiarity.centres"], float(header["radius"])),
-            header["columns"] and tuple(header["columns"]),
-            None if weights is None else Path(weights),
-            device,
-        )
-        _check_fits_together(model)
+        stored = _from_version_1(header, arrays) if header["format_version"] == 1 else Stored(header, arrays)
+        return _restore(stored, None if weights is None else Path(weights), device)
     except InputError:
         raise
     except SafetensorError as error:
         raise InputError(f"{file} is cut off, or is not a model file ({error}). Copy it again.") from error
     except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"{file} is damaged ({error}). Copy it again, or train again.") from error
-    return model
 
 
 def _header(file: Path, metadata: dict[str, str] | None) -> Any:
@@ -99,44 +80,49 @@ def _header(file: Path, metadata: dict[str, str] | None) -> Any:
     return header
 
 
-def _classifier(
-    kind: dict[str, Any], arrays: dict[str, Numbers], device: str
-) -> AffineStack | StoredNeighbors:
-    if kind["kind"] == "layers":
-        return AffineStack(
-            tuple(arrays[f"layers.{i}.weight"] for i in range(kind["count"])),
-            tuple(arrays[f"layers.{i}.bias"] for i in range(kind["count"])),
-        )
-    rows, labels, weights = (arrays[f"neighbors.{name}"] for name in ("rows", "labels", "class_weights"))
-    return StoredNeighbors(rows, labels, weights, KNNSettings(**kind["settings"]))
+def _from_version_1(header: dict[str, Any], arrays: dict[str, Numbers]) -> Stored:
+    """Version 1 has one classifier, which reads every column, and a calibration that treats classes alike."""
+    classifier, zeros = header["classifier"], np.zeros(len(header["classes"]))
+    family = "knn" if classifier["kind"] == "neighbors" else "net" if classifier["count"] > 1 else "softmax"
+    member = {
+        "family": family,
+        "columns": header["features"]["n_features"],
+        "weight": 1.0,
+        "classifier": classifier,
+    }
+    return Stored(
+        header | {"members": [member], "rule": "one class", "tilted": False},
+        arrays | {"calibration.biases": zeros, "calibration.offsets": zeros},
+    )
 
 
-def _check_fits_together(model: Model) -> None:
-    """Compiled loops trust the shapes and labels that they are given, so a file's are checked first."""
-    classifier, curve, familiarity = model.classifier, model.calibration, model.familiarity
-    (width,), (n_classes,), (points,) = familiarity.origin.shape, model.classes.shape, curve.stated.shape
-    if n_classes < 2 or not curve.temperature > 0:
-        raise ValueError("it has no classes to choose among, or no temperature")
-    _check(familiarity.origin, (width,))
-    _check(familiarity.centres, (len(familiarity.centres), width))
-    _check(curve.stated, (points,))
-    _check(curve.observed, (points,), low=0, high=1)
-    if isinstance(classifier, AffineStack):
-        sizes = [width, *map(len, classifier.biases[:-1]), n_classes]
-        for w, b, shape in zip(classifier.weights, classifier.biases, pairwise(sizes), strict=True):
-            _check(w, shape)
-            _check(b, shape[1:])
-    else:
-        _check(classifier.rows, (len(classifier.labels), width), kinds="biuf")
-        _check(classifier.labels, (len(classifier.rows),), kinds="i", low=0, high=n_classes - 1)
-        _check(classifier.class_weights, (n_classes,), low=0)
+def _restore(stored: Stored, weights: Path | None, device: str) -> Model:
+    header, arrays = stored
+    classes, extractor = np.array(header["classes"]), parse_description(header["features"])
+    (n_classes,), width = classes.shape, extractor.n_features
+    filler = Filler.restore(stored, width) if "marked" in header else None
+    n_columns = width + (len(filler.marked) if filler else 0)
+    token_width = extractor.token_shape[1] if extractor.token_shape else None
+
+    def member(place: int) -> Member:
+        prefix = _prefix(place)
+        own = {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+        return Member.restore(Stored(header["members"][place], own), n_columns, token_width, n_classes)
+
+    return Model(
+        classes,
+        header["features"],
+        tuple(map(member, range(max(len(header["members"]), 1)))),
+        RULES[header["rule"]].restore(stored, n_classes),
+        Familiarity.restore(stored, width),
+        Fingerprints.restore(stored),
+        filler,
+        header["columns"] and tuple(header["columns"]),
+        weights,
+        device,
+    )
 
 
-def _check(
-    array: Numbers, shape: tuple[int, ...], kinds: str = "f", low: float = -np.inf, high: float = np.inf
-) -> None:
-    if array.shape != shape or array.dtype.kind not in kinds or not array.size:
-        raise ValueError(f"it has {array.dtype} {array.shape} where {shape} belongs")
-    least, most = float(array.min()), float(array.max())
-    if not (low <= least and most <= high and np.isfinite([least, most]).all()):
-        raise ValueError(f"it holds values from {least} to {most}")
+def _prefix(place: int) -> str:
+    """Of the names of a member's arrays. Most models have one member, whose names are plain."""
+    return f"member{place}." if place else ""

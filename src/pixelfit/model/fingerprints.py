@@ -7,11 +7,11 @@ from math import prod
 
 import numpy as np
 
-from pixelfit.classifiers.classifier import Stored
 from pixelfit.data.feature_table import FeatureTable
 from pixelfit.linalg.rows import blocks
 from pixelfit.neighbors import nearest
 from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.stored import Stored
 from pixelfit.runtime.threads import map_threads
 
 SKETCH_BYTES = 16

@@ -3,23 +3,27 @@
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pixelfit.classifiers.knn import StoredNeighbors
-from pixelfit.classifiers.stack import AffineStack
 from pixelfit.data import align_columns, read_inputs
-from pixelfit.data.items import Part, Skipped
+from pixelfit.data.feature_table import Block, FeatureTable
+from pixelfit.data.items import Images, Items, Request, Skipped
 from pixelfit.features import Extractor, extract, restore_extractor
-from pixelfit.model.calibration import Calibration
 from pixelfit.model.familiarity import Familiarity
-from pixelfit.model.labels import label_names
+from pixelfit.model.filler import Filler
+from pixelfit.model.fingerprints import Fingerprints
+from pixelfit.model.member import Member
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
-from pixelfit.runtime.resources import resources
+from pixelfit.runtime.jobs import HERE, Compute, choose_compute
+from pixelfit.runtime.progress import show_progress
+from pixelfit.runtime.text import label_names
+from pixelfit.targets.assessment import LABEL_JOINT
+from pixelfit.targets.rule import Rule
 
 
 @dataclass(frozen=True)
@@ -32,14 +36,27 @@ class Predictions:
     probabilities: Numbers  # (N, C)
     unfamiliar: Numbers  # (N,) flags
     skipped: tuple[Skipped, ...]
+    answers: Numbers  # (N,) indices into `classes` or, with several labels an item, (N, C) flags
+    rule: Rule
 
     @property
     def labels(self) -> Numbers:
-        return np.asarray(self.classes[self.probabilities.argmax(axis=1)])
+        return self.rule.labels(self.answers, self.classes)
 
     @property
     def confidence(self) -> Numbers:
-        return np.asarray(self.probabilities.max(axis=1))
+        return self.rule.confidence(self.probabilities, self.answers)
+
+    @property
+    def chosen(self) -> list[list[int]]:
+        """For each item, the indices of the classes that its answer names."""
+        return self.rule.chosen(self.answers)
+
+    @property
+    def label_texts(self) -> list[str]:
+        """Each answer as a label file would give it."""
+        names = label_names(self.classes)
+        return [LABEL_JOINT.join(names[index] for index in indices) for indices in self.chosen]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -48,10 +65,12 @@ class Model:
 
     classes: Numbers  # (C,) sorted, in the type of the training labels
     features: dict[str, Any]  # the description of the extractor
-    classifier: AffineStack | StoredNeighbors
-    calibration: Calibration
+    members: tuple[Member, ...]  # one classifier, or the few that are averaged
+    rule: Rule
     familiarity: Familiarity
-    columns: tuple[str, ...] | None = None  # of the table that it was trained on
+    fingerprints: Fingerprints  # of the training items
+    filler: Filler | None = None  # for a table's missing values
+    columns: tuple[str, ...] | None = None  # the headings of the table that it was trained on
     weights: Path | None = None  # where the backbone is, if not where it was in training
     device: str = "cpu"
 
@@ -66,45 +85,76 @@ class Model:
     def extractor(self) -> Extractor:
         return restore_extractor(self.features, self.weights, self.device)
 
+    @property
+    def reads_tokens(self) -> bool:
+        return any(member.columns is None for member in self.members)
+
+    @property
+    def holds_training_rows(self) -> bool:
+        return any(member.classifier.training_rows is not None for member in self.members)
+
     def predict(self, inputs: Any, *, executor: Executor | None = None, progress: bool = False) -> Numbers:
-        """The label of each input."""
-        return np.asarray(self.classes[self._scores(inputs, executor, progress).argmax(axis=1)])
+        """The label of each input. With several labels an item, an (N, C) array of 0 and 1."""
+        return self.rule.labels(self.rule.decide(self._score_all(inputs, executor, progress)), self.classes)
 
     def predict_proba(
         self, inputs: Any, *, executor: Executor | None = None, progress: bool = False
     ) -> Numbers:
         """(N, C) calibrated probabilities, in the order of `classes`."""
-        return self.calibration.probabilities(self._scores(inputs, executor, progress))
+        return self.rule.probabilities(self._score_all(inputs, executor, progress))
 
     def classify(
-        self,
-        inputs: Any,
-        *,
-        label_column: str | None = None,
-        executor: Executor | None = None,
-        progress: bool = False,
+        self, inputs: Any, *, executor: Executor | None = None, progress: bool = False, **reading: Any
     ) -> Predictions:
         """All that `pixelfit predict` writes. An unreadable image is skipped and named, not an error."""
-        with resources(executor=executor, progress=progress):
-            source = read_inputs(inputs, label_column=label_column)
-            rows = self.rows(source)
-            X = np.asanyarray(rows.inputs)
-            probabilities = self.calibration.probabilities(self.classifier.scores(X))
-            flags = self.familiarity.unfamiliar(X)
-        files = all(isinstance(image, Path) for image in source.inputs)
-        paths = [Path(item) for item in rows.items] if files else None
-        return Predictions(rows.items, paths, self.classes, probabilities, flags, rows.skipped)
+        compute = choose_compute(self.device, executor)
+        with show_progress(progress):
+            return self.answer(*self.embed(read_inputs(inputs, Request(**reading)), compute), compute)
 
-    def rows(self, part: Part) -> Part:
-        """`part` with its inputs turned into the rows that the classifier takes."""
-        return extract(align_columns(part, self.columns), [self.extractor])[0]
+    def embed(self, items: Items, compute: Compute = HERE) -> tuple[Items, FeatureTable]:
+        """The items that can be read, and the features that this model takes of them."""
+        return extract(
+            align_columns(items, self.columns), [self.extractor], compute, tokens=self.reads_tokens
+        )
 
-    def _scores(self, inputs: Any, executor: Executor | None, progress: bool) -> Numbers:
-        with resources(executor=executor, progress=progress):
-            rows = self.rows(read_inputs(inputs))
-            if rows.skipped:  # leaving one out would shift every later answer onto the wrong input
-                item, reason = rows.skipped[0]
+    def answer(self, items: Items, table: FeatureTable, compute: Compute = HERE) -> Predictions:
+        """As `classify`, for what `embed` gave."""
+        scores = self.scores(table.block, compute)
+        files = isinstance(items.source, Images) and all(isinstance(image, Path) for image in items.inputs)
+        paths = list(map(Path, items.inputs)) if files else None  # type: ignore[arg-type]
+        probabilities, answers = self.rule.probabilities(scores), self.rule.decide(scores)
+        flags = self.unfamiliar(table.block)
+        return Predictions(
+            items.names, paths, self.classes, probabilities, flags, items.skipped, answers, self.rule
+        )
+
+    def scores(self, block: Block, compute: Compute = HERE) -> Numbers:
+        """(N, C) scores, before calibration."""
+        rows = self.filled(block)
+        return reduce(np.add, (member.scores(rows, block.tokens, compute) for member in self.members))
+
+    def unfamiliar(self, block: Block) -> Numbers:
+        """(N,) flags for the items that are unlike all the training items."""
+        return self.familiarity.unfamiliar(self.filled(block)[:, : block.rows.shape[1]])
+
+    def filled(self, block: Block) -> Numbers:
+        """The block's rows with no value missing."""
+        if self.filler is not None:
+            return self.filler(block.rows)
+        if block.gaps and (blank := np.isnan(block.rows).any(axis=1)).any():
+            raise InputError(
+                f"Row {blank.argmax()} (counting from 0) has a blank cell, and this model has no value to "
+                "put there. Fill it in, or train again on a table."
+            )
+        return block.rows
+
+    def _score_all(self, inputs: Any, executor: Executor | None, progress: bool) -> Numbers:
+        compute = choose_compute(self.device, executor)
+        with show_progress(progress):
+            items, table = self.embed(read_inputs(inputs), compute)
+            if items.skipped:  # leaving one out would shift every later answer onto the wrong input
+                item, reason = items.skipped[0]
                 raise InputError(
                     f"Cannot read {item}: {reason}. `classify` skips such inputs and names them."
                 )
-            return self.classifier.scores(np.asanyarray(rows.inputs))
+            return self.scores(table.block, compute)

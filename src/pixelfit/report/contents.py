@@ -1,34 +1,77 @@
 """What a report is made from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
-from pixelfit.data.items import Part, Skipped
+from pixelfit.data.feature_table import FeatureTable
+from pixelfit.data.items import ColumnRole, Items, Skipped
 from pixelfit.model import Model
-from pixelfit.selection.assessment import Assessment
+from pixelfit.runtime.arrays import Indices
 from pixelfit.selection.estimate import Estimate
 from pixelfit.selection.groups import Grouping
-from pixelfit.selection.search import Trials
+from pixelfit.selection.overlap import Overlap
+from pixelfit.selection.select import Choice
+from pixelfit.targets import Targets
+from pixelfit.targets.assessment import Assessment
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the data was taken to be."""
+
+    counts: dict[str, dict[str, int]]  # by part ("train", "test"), then by class
+    sizes: dict[str, int]  # labelled items, by part
+    roles: tuple[ColumnRole, ...]
+    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """Labelled items and what the model made of them. Every field has the same items in the same order."""
+    """Labelled items, and what the model made of those that it could fairly be scored on."""
 
-    source: Part  # as read: image files, image arrays, or vectors (an `embed` folder's items may be paths)
-    rows: Part  # as the classifier sees them, with 16×16 thumbnails if they were ever images
-    assessment: Assessment
-    estimate: Estimate
+    items: Items
+    table: FeatureTable  # the model's features of them, with 16×16 thumbnails if they were ever images
+    classes: list[str]  # the model's, then any that only these items have
+    targets: Targets
     grouping: Grouping
+    rows: Indices  # the items that were scored: row i of the assessment is item rows[i]
+    assessment: Assessment | None  # None, as is the estimate, where no item could be scored
+    estimate: Estimate | None
+
+    @cached_property
+    def conflicts(self) -> list[Indices]:
+        """The sets of copies whose labels disagree."""
+        matrices = ((rows, self.targets.take(rows).matrix()) for rows in self.grouping.duplicates)
+        return [rows for rows, Y in matrices if ((Y == 1).any(axis=0) & (Y == 0).any(axis=0)).any()]
+
+
+@dataclass(frozen=True, eq=False)
+class Tested:
+    """A training run's test part, and what it shares with the training items."""
+
+    scored: Scored
+    overlap: Overlap
+    without_shared: float | None  # the headline figure on the rest, if some are shared and some are not
+    warning: str | None  # why the test figure is outside the interval, if it is
+
+    @property
+    def figure(self) -> float:
+        """The headline figure on the whole test part."""
+        assert self.scored.estimate is not None
+        return self.scored.estimate.headline.interval.estimate
 
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """A training run, or with no `trials`, a saved model's evaluation on a test set."""
+    """A training run, or with no `choice`, a saved model's evaluation on a test set."""
 
     model: Model
-    scored: Scored  # out of fold for a training run
+    scored: Scored  # held out in folds, for a training run
+    reading: Reading
     skipped: tuple[Skipped, ...]
-    notes: tuple[str, ...]  # cautions, each a whole sentence
-    trials: Trials | None = None
-    test: Scored | None = None  # of a training run that had a test part
-    test_copies: tuple[tuple[int, int], ...] = ()  # (row of `test`, the row of `scored` that it is a copy of)
+    notes: tuple[str, ...]  # cautions, each a whole sentence, the most pressing first
+    choice: Choice | None = None
+    test: Tested | None = None
+    options: dict[str, Any] = field(default_factory=dict)  # of a training run
+    trained_on: tuple[str, ...] = ()  # the items of an evaluation that the model had learnt from

@@ -26,6 +26,16 @@ def show_progress(enabled: bool) -> Iterator[None]:
 
 
 @contextmanager
+def silence() -> Iterator[None]:
+    """Hide the bars and notes of the work inside the block, whatever the callers outside it decided."""
+    token = _display.set(False)
+    try:
+        yield
+    finally:
+        _display.reset(token)
+
+
+@contextmanager
 def progress_bar(description: str, total: float) -> Iterator[Callable[[float], None]]:
     """A bar of `total` steps. Yields the function that advances it, which any thread may call."""
     display = _display.get()

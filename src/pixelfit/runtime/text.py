@@ -2,6 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pixelfit.runtime.arrays import Numbers
 
 # Controls, line separators, direction overrides, and the surrogates that stand for undecodable file names.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -40,3 +44,9 @@ def quoted(names: Sequence[str], most: int = 5) -> str:
     """As `listed`, for names that users chose: each is in quotes, so that a comma or a space in one shows."""
     shown = [f'"{name[:80]}"' for name in names[:most]]
     return listed([*shown, *names[most:]], most)
+
+
+def label_names(labels: "Numbers") -> list[str]:
+    """Labels of any type as text, by which they are matched and shown. 3 and 3.0 are one class."""
+    whole = labels.dtype.kind == "f" and bool((labels == labels.round()).all())
+    return [str(int(label) if whole else label) for label in labels.tolist()]

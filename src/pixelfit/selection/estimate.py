@@ -1,18 +1,20 @@
-"""The accuracy to expect on new items, corrected for having picked the best of many candidates.
+"""The figures to expect on new items, corrected for having picked the best of many candidates.
 
-The method is the bootstrap of Tsamardinos, Greasidou and Borboudakis (2018): resample the out-of-fold
-predictions, choose a candidate in the bag, and score it out of the bag. Here whole groups are resampled.
+The method is the bootstrap of Tsamardinos, Greasidou and Borboudakis (2018): resample the held-out answers,
+choose a candidate in the bag, and score it out of the bag. Here whole groups are resampled.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from pixelfit.classifiers.judging import share_right
 from pixelfit.linalg.rows import blocks
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.threads import map_threads
-from pixelfit.selection.groups import groups_in_class
-from pixelfit.selection.search import balanced_accuracy
+from pixelfit.targets import Targets
+from pixelfit.targets.targets import Measure
 
 Z_95 = 1.959964
 # Rows drawn in all. Small sets get 1,000 resamples; large ones, whose interval is narrow, as few as 200.
@@ -33,41 +35,67 @@ class Interval:
 
 
 @dataclass(frozen=True)
-class Estimate:
-    """What to expect of a model, beside what guessing the largest class would get."""
+class Figure:
+    """One measure of a model, beside the most that a guess would get."""
 
-    accuracy: Interval
-    balanced: Interval
-    baseline: float  # the share of the largest class
-    chance: float  # the balanced accuracy of any guess
-    metric: str  # "accuracy" or "balanced": what the model was chosen by
+    title: str
+    interval: Interval
+    baseline: float
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What to expect of a model."""
+
+    figures: dict[str, Figure]  # by their keys in `results.json`
+
+    @property
+    def headline(self) -> Figure:
+        """The accuracy or, with several labels an item, the micro-averaged F1."""
+        return next(iter(self.figures.values()))
 
     @property
     def beats_baseline(self) -> bool:
-        return (
-            self.balanced.low > self.chance
-            if self.metric == "balanced"
-            else self.accuracy.low > self.baseline
-        )
+        """A model that finds a rare class has skill, even if naming the largest class is right more often."""
+        return any(figure.interval.low > figure.baseline for figure in self.figures.values())
 
 
-def estimate_accuracy(right: Numbers, y: Indices, groups: Indices, metric: str, seed: int) -> Estimate:
-    """From (candidates, N) flags that say which held-out predictions were right."""
-    y = np.unique(y, return_inverse=True)[1]
-    sizes, n_groups = np.bincount(y), int(groups.max()) + 1
-    own = np.array([(row.mean(), balanced_accuracy(y, row)) for row in right])
-    best = own[own[:, int(metric == "balanced")].argmax()]
+@dataclass(frozen=True)
+class Contest:
+    """The (2, N) marks of every candidate and of the chosen one, and each item's weight in the choice."""
 
-    tiles = range(np.clip(DRAWS // len(y), 200, 1000) // RESAMPLES_A_TILE)
-    draws = np.concatenate(map_threads(lambda tile: _resample(right, y, groups, metric, (seed, tile)), tiles))
-    draws = draws if len(draws) else best[None]
-    # Choosing among several can only flatter the best; a single candidate's score needs no correction.
-    centre = np.minimum(draws.mean(axis=0), best) if len(right) > 1 else best
+    marks: Sequence[Numbers]
+    chosen: Numbers
+    weights: Numbers
 
-    # A mean of class means is as uncertain as a plain mean over this many groups.
-    counts = n_groups, min(n_groups, len(sizes) ** 2 / np.sum(1 / groups_in_class(y, groups)))
-    accuracy, balanced = (_interval(centre[i], draws[:, i], counts[i]) for i in range(2))
-    return Estimate(accuracy, balanced, float(sizes.max() / len(y)), 1 / len(sizes), metric)
+
+def estimate(
+    targets: Targets, groups: Indices, marks: Numbers, seed: int = 0, contest: Contest | None = None
+) -> Estimate:
+    """From the (2, N) marks of a model's answers, and the `contest` that it won if there was one."""
+    measures, groups = targets.measures(), np.unique(groups, return_inverse=True)[1]
+    weights = np.array([measure.weights for measure in measures.values()])
+    if contest is None or len(contest.marks) < 2:
+        contest = Contest([marks], marks, weights[0])
+    rivals = np.array(contest.marks)
+    tiles = range(np.clip(DRAWS // len(groups), 200, 1000) // RESAMPLES_A_TILE)
+    resampled = map_threads(
+        lambda tile: _resample(rivals, contest.weights, weights, groups, (seed, tile)), tiles
+    )
+
+    def figure(measure: Measure, draws: Numbers) -> Figure:
+        draws, own = draws[np.isfinite(draws)], share_right(marks, measure.weights)
+        draws = draws if len(draws) else np.array([own])
+        # Choosing among several can only flatter the winner; a single candidate's score needs no correction.
+        luck = max(share_right(contest.chosen, measure.weights) - draws.mean(), 0) if len(rivals) > 1 else 0
+        centre = max(own - luck, 0)
+        spread = np.quantile(draws, [0.025, 0.975]) - draws.mean()
+        ends = np.clip([*(centre + spread), *wilson(centre, _independent(measure.weights, groups))], 0, 1)
+        interval = Interval(float(centre), float(min(centre, *ends)), float(max(centre, *ends)))
+        return Figure(measure.title, interval, measure.baseline)
+
+    draws = np.concatenate(resampled).T
+    return Estimate({key: figure(measure, draws[i]) for i, (key, measure) in enumerate(measures.items())})
 
 
 def wilson(share: float, count: float) -> tuple[float, float]:
@@ -78,26 +106,29 @@ def wilson(share: float, count: float) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _interval(centre: float, draws: Numbers, count: float) -> Interval:
-    ends = [centre, *np.quantile(draws, [0.025, 0.975]), *wilson(centre, count)]
-    return Interval(float(centre), float(min(ends)), float(max(ends)))
+def _independent(weights: Numbers, groups: Indices) -> float:
+    """How many equally weighted groups would make a mean as uncertain as these do (Kish's effective size)."""
+    by_group = np.bincount(groups, weights) / np.bincount(groups)
+    return float(by_group.sum() ** 2 / (by_group @ by_group))
 
 
-def _resample(right: Numbers, y: Indices, groups: Indices, metric: str, seed: tuple[int, int]) -> Numbers:
-    """The (resamples, 2) accuracy and balanced accuracy of the candidate that each resample chooses."""
+def _resample(
+    rivals: Numbers, merit: Numbers, weights: Numbers, groups: Indices, seed: tuple[int, int]
+) -> Numbers:
+    """(resamples, measures) figures of the one among (K, 2, N) `rivals` that each resample chooses."""
     random, n_groups = np.random.default_rng(seed), int(groups.max()) + 1
-    bags = np.empty((RESAMPLES_A_TILE, len(y)), np.float32)
+    bags = np.empty((RESAMPLES_A_TILE, len(groups)), np.float32)
     for bag in bags:
         bag[:] = np.bincount(random.integers(n_groups, size=n_groups), minlength=n_groups)[groups]
-    votes = bags
-    if metric == "balanced":
-        votes = np.array([bag / np.maximum(np.bincount(y, bag), 1)[y] for bag in bags], np.float32)
-    merits = sum(votes[:, part] @ right[:, part].T.astype(np.float32) for part in blocks(len(y), len(right)))
-    scores = []
-    for bag, chosen in zip(bags, np.argmax(merits, axis=1), strict=True):
-        # With nothing to choose among, the bag itself is scored: the ordinary bootstrap.
-        weights = (bag == 0) if len(right) > 1 else bag
-        sizes, hits = np.bincount(y, weights), np.bincount(y, weights * right[chosen])
-        if sizes.any():
-            scores.append((hits.sum() / sizes.sum(), np.mean(hits[sizes > 0] / sizes[sizes > 0])))
-    return np.reshape(scores, (-1, 2))
+    votes, flat = bags * merit.astype(np.float32), rivals.reshape(-1, len(groups))
+    sums = sum(votes[:, part] @ flat[:, part].T.astype(np.float32) for part in blocks(len(groups), len(flat)))
+    figures = []
+    with np.errstate(invalid="ignore"):  # a bag may leave nothing out
+        for bag, (right, wrong) in zip(
+            bags, np.reshape(sums, (len(bags), -1, 2)).transpose(0, 2, 1), strict=True
+        ):
+            # With nothing to choose among, the bag itself is scored: the ordinary bootstrap.
+            scored = weights * ((bag == 0) if len(rivals) > 1 else bag)
+            totals = scored @ rivals[np.nan_to_num(right / (right + wrong)).argmax()].T
+            figures.append(totals[:, 0] / totals.sum(axis=1))
+    return np.array(figures)

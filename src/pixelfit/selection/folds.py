@@ -1,10 +1,46 @@
 """Seeded, stratified folds that keep each group whole, and stratified samples."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from pixelfit.classifiers.task import Split
-from pixelfit.runtime.arrays import Indices
+from pixelfit.data.items import Origin
+from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.errors import InputError
+from pixelfit.runtime.text import quoted
+from pixelfit.targets import Targets
+
+if TYPE_CHECKING:
+    from pixelfit.selection.groups import Grouping
+
+FEWEST_INDEPENDENT = 10  # labels, among others, below which an accuracy would say nothing
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """How a set of labelled items is cross-validated."""
+
+    splits: list[Split]
+    rows: Indices  # those that some fold holds out, in order
+    learnt: Indices  # those that some fold learns from
+    measurable: Numbers  # for each of `rows`, whether its class can be learnt while it is held out
+    measured: bool  # whether the labels of `rows` are independent of any model
+
+    @cached_property
+    def places(self) -> list[Indices]:
+        """Where each fold's held-out items lie in `rows`."""
+        return [np.searchsorted(self.rows, split.test) for split in self.splits]
+
+    def join(self, by_fold: Mapping[int, Numbers]) -> Numbers:
+        """A value for each fold's held-out items, as one array in the order of `rows`."""
+        joined = np.empty((len(self.rows), *by_fold[0].shape[1:]), np.result_type(*by_fold.values()))
+        for fold, values in by_fold.items():
+            joined[self.places[fold]] = values
+        return joined
 
 
 def make_folds(y: Indices, groups: Indices, count: int, seed: int) -> list[Split]:
@@ -61,3 +97,35 @@ def members(keys: Indices, rows: Indices) -> list[Indices]:
     """`rows` gathered by their key, keeping their order within each."""
     rows = rows[np.argsort(keys[rows], kind="stable")]
     return np.split(rows, np.flatnonzero(np.diff(keys[rows])) + 1) if len(rows) else []
+
+
+def plan_folds(
+    classes: list[str], targets: Targets, origins: Numbers | None, grouping: "Grouping", count: int, seed: int
+) -> Folds:
+    """Folds that hold out only the labels that a person gave to items that no model picked.
+
+    A person's other labels are learnt from. A model's are not, since it may have seen the held-out items.
+    With too few independent labels, all take part: that serves to choose a model, but not to measure it.
+    """
+    origins = np.full(len(targets), Origin.PERSON) if origins is None else origins
+    strata, groups, rows = targets.strata(), grouping.groups, np.flatnonzero(origins == Origin.PERSON)
+    measured = len(rows) == len(targets) or (
+        len(rows) >= FEWEST_INDEPENDENT and len(set(strata[rows])) > 1 and len(set(groups[rows])) > 1
+    )
+    rows, others = (
+        (rows, np.flatnonzero(origins == Origin.PICKED)) if measured else (np.arange(len(targets)), rows[:0])
+    )
+    learnt = np.union1d(rows, others)
+    in_one_group = targets.take(learnt).confined_classes(groups[learnt])
+    measurable = targets.take(rows).item_weights(~in_one_group).astype(bool)
+    if groups.any() and measurable.mean() <= 0.5:
+        raise InputError(
+            "Each of these classes lies in one group, so none of it can be held out and still be learnt: "
+            f"{quoted([classes[label] for label in np.flatnonzero(in_one_group)])}. There are {grouping} "
+            "Add items from other times or places. If these really are independent, give --group-by copies."
+        )
+    splits, own_groups = [], np.unique(groups[rows], return_inverse=True)[1]
+    for train, test in make_folds(strata[rows], own_groups, count, seed):
+        unrelated = others[~np.isin(groups[others], groups[rows[test]])]
+        splits.append(Split(np.union1d(rows[train], unrelated), rows[test]))
+    return Folds(splits, rows, learnt, measurable, measured)

@@ -1,16 +1,23 @@
 """Each item has any number of labels, or none."""
 
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
 
 from pixelfit.nn.losses import label_hinge, log_sigmoid, sigmoid_cross_entropy
 from pixelfit.runtime.arrays import Array, Indices, Numbers
-from pixelfit.targets.targets import BlindGuess, Targets
+from pixelfit.targets.assessment import LabelSetAssessment
+from pixelfit.targets.rule import Rule
+from pixelfit.targets.targets import BlindGuess, Measure, Targets
+from pixelfit.targets.thresholds import Thresholds
 
 
 class LabelSets(Targets):
     """`y` is (N, C) float32: 1 where an item has a label, 0 where it does not, and NaN where nobody knows."""
+
+    answers_are_final = False
+    rule = Thresholds
 
     def matrix(self) -> Numbers:
         return self.y
@@ -59,3 +66,35 @@ class LabelSets(Targets):
         """Each item's rarest label, or C for an item that has none."""
         sizes = np.where(self.y == 1, self.class_sizes(), np.inf)
         return np.where((self.y == 1).any(axis=1), sizes.argmin(axis=1), self.n_classes)
+
+    def groups_in_class(self, groups: Indices) -> Numbers:
+        return np.array([len(np.unique(groups[column == 1])) for column in self.y.T])
+
+    def marks(self, answers: Numbers) -> Numbers:
+        """Two for each label found, and one against for each missed or wrongly given. That gives the F1."""
+        found, wrong = answers & (self.y == 1), np.where(answers, self.y == 0, self.y == 1)
+        return np.array([2 * found.sum(axis=1), wrong.sum(axis=1)], np.uint16)
+
+    def measures(self) -> dict[str, Measure]:
+        # The best answer that ignores the item gives it the commonest few labels.
+        present, absent = self.class_sizes(), (self.y == 0).sum(axis=0)
+        order = np.argsort(-present / np.maximum(present + absent, 1))
+        found, given = np.cumsum(present[order]), np.cumsum((present + absent)[order])
+        baseline = np.max(2 * found / np.maximum(given + present.sum(), 1))
+        return {"f1": Measure("Micro F1", np.ones(len(self)), float(baseline))}
+
+    def fit_rule(self, scores: Numbers, class_weights: Numbers, recall: Mapping[int, float]) -> Thresholds:
+        from pixelfit.targets.thresholding import fit_thresholds  # imports SciPy's optimisers
+
+        return fit_thresholds(scores, self, recall)
+
+    def assess(
+        self, classes: list[str], items: Sequence[str], scores: Numbers, rule: Rule
+    ) -> LabelSetAssessment:
+        predicted, probabilities = rule.decide(scores), rule.probabilities(scores)
+        own = self.y[:, : scores.shape[1]]
+        # An item is as doubtful as the one label of it that the model disbelieves most.
+        doubt = np.where(np.isnan(own), 0, np.abs(own - probabilities)).max(axis=1)
+        padded = np.pad(predicted, ((0, 0), (0, self.n_classes - scores.shape[1])))
+        confidence = rule.confidence(probabilities, predicted)
+        return LabelSetAssessment(classes, items, self.y, padded, probabilities, confidence, doubt)

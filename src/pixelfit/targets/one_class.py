@@ -1,16 +1,22 @@
 """Each item belongs to exactly one class."""
 
+from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
 
 from pixelfit.nn.losses import cross_entropy, hinge, log_softmax
 from pixelfit.runtime.arrays import Array, Indices, Numbers
-from pixelfit.targets.targets import BlindGuess, Targets
+from pixelfit.targets.assessment import ClassAssessment
+from pixelfit.targets.calibration import Calibration, best_class
+from pixelfit.targets.rule import Rule
+from pixelfit.targets.targets import BlindGuess, Measure, Targets
 
 
 class OneClass(Targets):
     """`y` is (N,) class indices."""
+
+    rule = Calibration
 
     def matrix(self) -> Numbers:
         return np.asarray(self.y[:, None] == np.arange(self.n_classes), np.float32)
@@ -38,7 +44,7 @@ class OneClass(Targets):
     @staticmethod
     def decide(scores: Numbers) -> Numbers:
         """The class with the highest score. Of equal scores, the first."""
-        return np.asarray(scores.argmax(axis=1))
+        return best_class(scores)
 
     def class_sizes(self, weights: Numbers | None = None) -> Numbers:
         return np.bincount(self.y, weights, self.n_classes)
@@ -48,3 +54,32 @@ class OneClass(Targets):
 
     def strata(self) -> Indices:
         return self.y
+
+    def groups_in_class(self, groups: Indices) -> Numbers:
+        return np.bincount(
+            np.unique(groups * self.n_classes + self.y) % self.n_classes, minlength=self.n_classes
+        )
+
+    def marks(self, answers: Numbers) -> Numbers:
+        return np.array([answers == self.y, answers != self.y], np.uint8)
+
+    def measures(self) -> dict[str, Measure]:
+        sizes = self.class_sizes()
+        return {
+            "accuracy": Measure("Accuracy", np.ones(len(self)), float(sizes.max() / len(self))),
+            "balanced_accuracy": Measure("Balanced accuracy", 1 / sizes[self.y], 1 / np.count_nonzero(sizes)),
+        }
+
+    def fit_rule(self, scores: Numbers, class_weights: Numbers, recall: Mapping[int, float]) -> Calibration:
+        from pixelfit.targets.calibrating import fit_calibration  # imports SciPy's optimisers
+
+        return fit_calibration(scores, self, class_weights, recall)
+
+    def assess(
+        self, classes: list[str], items: Sequence[str], scores: Numbers, rule: Rule
+    ) -> ClassAssessment:
+        rows, known = np.arange(len(self)), self.y < scores.shape[1]
+        predicted, probabilities = rule.decide(scores), rule.probabilities(scores)
+        doubt = scores[rows, predicted] - np.where(known, scores[rows, self.y * known], -np.inf)
+        confidence = rule.confidence(probabilities, predicted)
+        return ClassAssessment(classes, items, self.y, predicted, probabilities, confidence, doubt)

@@ -1,10 +1,23 @@
 """What the families and the search may ask of labels, whichever kind they are."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 from pixelfit.runtime.arrays import Array, Indices, Numbers
+from pixelfit.targets.rule import Rule
+
+if TYPE_CHECKING:
+    from pixelfit.targets.assessment import Assessment
+
+
+class Measure(NamedTuple):
+    """A figure that sums up answers: the share of the weighted marks that are right."""
+
+    title: str
+    weights: Numbers  # (N,)
+    baseline: float  # the most that an answer which ignores the item gets
 
 
 class BlindGuess(NamedTuple):
@@ -21,6 +34,11 @@ class Targets(ABC):
 
     y: Numbers  # a row for each item
     n_classes: int
+
+    rule: ClassVar[type[Rule]]  # what `fit_rule` gives
+    # Whether `decide` gives a model's answers. If a fitted rule will move them, they are a poor guide to a
+    # choice.
+    answers_are_final: ClassVar[bool] = True
 
     def __len__(self) -> int:
         return len(self.y)
@@ -76,3 +94,31 @@ class Targets(ABC):
     @abstractmethod
     def strata(self) -> Indices:
         """(N,) numbers from 0. Folds and samples take their share of the items with each."""
+
+    def confined_classes(self, groups: Indices) -> Numbers:
+        """(C,) flags for the classes whose items, though several, all lie in one of `groups`."""
+        confined: Numbers = (self.groups_in_class(groups) == 1) & (self.class_sizes() > 1)
+        return confined
+
+    @abstractmethod
+    def groups_in_class(self, groups: Indices) -> Numbers:
+        """(C,) how many of `groups` each class has items in."""
+
+    @abstractmethod
+    def marks(self, answers: Numbers) -> Numbers:
+        """(2, N) small whole numbers: the marks for each item's answer, and the marks against it."""
+
+    @abstractmethod
+    def measures(self) -> dict[str, Measure]:
+        """The figures to estimate, by their keys in `results.json`. The first is the headline."""
+
+    @abstractmethod
+    def fit_rule(self, scores: Numbers, class_weights: Numbers, recall: Mapping[int, float]) -> Rule:
+        """The rule for a model that gave these items `scores` while they were held out.
+
+        It was trained with `class_weights`, and should find the share `recall` of some of the classes.
+        """
+
+    @abstractmethod
+    def assess(self, classes: list[str], items: Sequence[str], scores: Numbers, rule: Rule) -> "Assessment":
+        """A model's answers beside these labels. `scores` has no column for a class that the model lacks."""

@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.datasets import load_digits
 
-from pixelfit.data.items import Dataset, Part
+from pixelfit.data.items import Dataset, Images, Items
 from pixelfit.selection.folds import stratified_sample
 
 TEST_IMAGES = 297  # leaves 1,500 to train on
@@ -14,6 +14,6 @@ def digits() -> Dataset:
     bundle = load_digits()
     ink = np.rint(255 - bundle.images * (255 / 16)).astype(np.uint8)
     rows = np.arange(len(ink))
-    whole = Part([str(row) for row in rows], ink, bundle.target)
+    whole = Items([str(row) for row in rows], Images(ink), bundle.target)
     test = stratified_sample(bundle.target, TEST_IMAGES, seed=0)
     return Dataset(whole.take(np.delete(rows, test)), whole.take(test))

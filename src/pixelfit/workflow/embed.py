@@ -1,49 +1,68 @@
-"""Images to feature vectors, kept for later commands."""
+"""Images to feature vectors: for one run, or kept in a folder for later commands."""
 
-from concurrent.futures import Executor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pixelfit.data import read_dataset
-from pixelfit.data.items import Dataset
-from pixelfit.data.layouts.embeddings import write_embeddings
+from pixelfit.classifiers.families import FAMILIES
+from pixelfit.data import Source, read_data
+from pixelfit.data.feature_table import FeatureTable
+from pixelfit.data.items import Dataset, Items, Request
+from pixelfit.data.layouts.embeddings import check_embeddings_folder, write_embeddings
 from pixelfit.features import FeatureOptions, choose_extractors, extract
-from pixelfit.runtime.arrays import check_device
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.files import PathLike, check_writable
-from pixelfit.runtime.progress import note
-from pixelfit.runtime.resources import resources
+from pixelfit.runtime.progress import note, show_progress
+from pixelfit.runtime.threads import use_threads
+from pixelfit.selection.settings import Settings
+
+# Past this many items, patch tokens take gigabytes and minutes, so they are kept only if `--models` asks.
+MOST_WITH_TOKENS = 20_000
 
 
 def embed(
-    data: Any,
+    data: Source,
     output: PathLike | None = None,
     *,
-    features: str = "auto",
-    label_column: str | None = None,
-    precision: str | None = None,
-    crop: str | None = None,
-    pool: str | None = None,
-    device: str = "cpu",
     threads: int | None = None,
-    executor: Executor | None = None,
     progress: bool = True,
+    **options: Any,
 ) -> Dataset:
     """`data` with each image replaced by its features, and written to the folder `output` if there is one."""
-    check_device(device)
+    settings = Settings.of(Request, FeatureOptions, **options)
     if output is not None:
         check_writable(Path(output))
-    with resources(threads=threads, executor=executor, progress=progress):
-        dataset = read_dataset(data, label_column=label_column)
-        *others, extractor = choose_extractors(
-            features, dataset.train, FeatureOptions(precision, crop, pool, device)
-        )
-        if others and features != "auto":
+        check_embeddings_folder(Path(output))
+    with use_threads(threads), show_progress(progress):
+        dataset = read_data(data, settings.reading)
+        for sentence in dict.fromkeys(sentence for part in dataset.parts.values() for sentence in part.notes):
+            note(sentence)
+        *others, extractor = choose_extractors(dataset.train, settings.features, settings.compute.device)
+        if others and (features := settings.features.features) != "auto":
             raise InputError(f"features is {features!r}, but one folder holds one kind. Embed each in turn.")
         if others:
             note(f"Embedding with {extractor.name}. --features {others[0].name} is the other choice here.")
-        parts = (extract(part, [extractor])[0] for part in (dataset.train, dataset.test) if part is not None)
+        tokens, parts = _wants_tokens(dataset.train, settings), []
+        for part in dataset.parts.values():
+            items, table = extract(part, [extractor], settings.compute, tokens=tokens)
+            parts.append(
+                replace(items, source=table, origins=None if settings.reading.checked else items.origins)
+            )
         embedded = Dataset(*parts)
         if output is not None:
-            write_embeddings(Path(output), embedded)
+            embedded, remarks = write_embeddings(Path(output), embedded)
+            for sentence in remarks:
+                note(sentence)
     return embedded
+
+
+def embed_items(items: Items, settings: Settings) -> tuple[Items, FeatureTable]:
+    """The training items that can be read, and every kind of features that `settings` name."""
+    extractors = choose_extractors(items, settings.features, settings.compute.device)
+    return extract(items, extractors, settings.compute, tokens=_wants_tokens(items, settings))
+
+
+def _wants_tokens(items: Items, settings: Settings) -> bool:
+    if settings.search.models is None:
+        return len(items) <= MOST_WITH_TOKENS
+    return any(FAMILIES[name].family.reads_tokens for name in settings.search.models)

@@ -1,45 +1,58 @@
 """Score a saved model on labelled data."""
 
-from concurrent.futures import Executor
 from typing import Any
 
 import numpy as np
 
-from pixelfit.data.items import Part
+from pixelfit.data import Source
+from pixelfit.data.items import Request
 from pixelfit.model import Model, load
-from pixelfit.report.contents import Report, Scored
+from pixelfit.report.contents import Report
+from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.files import PathLike
-from pixelfit.runtime.resources import resources
-from pixelfit.selection.assessment import assess
-from pixelfit.selection.estimate import estimate_accuracy
-from pixelfit.selection.groups import group_items
-from pixelfit.workflow.cautions import test_cautions
-from pixelfit.workflow.labelled import match_classes, read_test, readable
+from pixelfit.runtime.progress import show_progress
+from pixelfit.runtime.text import counted, listed
+from pixelfit.runtime.threads import use_threads
+from pixelfit.selection.settings import Settings
+from pixelfit.workflow.assess import score
+from pixelfit.workflow.cautions import HOW_TO_MEASURE, test_cautions
+from pixelfit.workflow.labelled import describe, read_test
 from pixelfit.workflow.outcomes import Evaluation
 
 
 def evaluate(
     model: Model | PathLike,
-    data: Any,
+    data: Source,
     *,
-    label_column: str | None = None,
     threads: int | None = None,
-    executor: Executor | None = None,
     progress: bool = True,
+    **options: Any,
 ) -> Evaluation:
-    """Score `model` on the test part of `data`, or on all of it where it has none."""
-    with resources(threads=threads, executor=executor, progress=progress):
-        model = model if isinstance(model, Model) else load(model)
-        scored = score(model, read_test(data, label_column))
-    return Evaluation(Report(model, scored, scored.rows.skipped, test_cautions(model, scored)))
+    """Score `model` on the test part of `data`, or on all of it where it has none.
 
-
-def score(model: Model, part: Part) -> Scored:
-    """The model's answers on labelled items."""
-    rows = model.rows(part)
-    classes, y = match_classes(model.class_names, rows)
-    scores = model.classifier.scores(np.asanyarray(rows.inputs))
-    assessment = assess(classes, rows.items, y, scores, model.calibration)
-    grouping = group_items(rows)
-    estimate = estimate_accuracy(assessment.right[None], y, grouping.groups, "accuracy", seed=0)
-    return Scored(readable(part, rows), rows, assessment, estimate, grouping)
+    Items that it was trained on are named, and are left out unless there are no others.
+    """
+    model = model if isinstance(model, Model) else load(model)
+    settings = Settings.of(Request, device=model.device, **options)
+    with use_threads(threads), show_progress(progress):
+        test = read_test(data, settings.reading)
+        reading = describe({"test": test})
+        items, table = model.embed(test, settings.compute)
+        seen = model.fingerprints.seen(table)
+        scored = score(model, items, table, settings.compute, None if seen.all() else ~seen)
+    if scored.assessment is None:
+        raise InputError(
+            "The accuracy is not measured: a model gave these labels or picked their items. To measure it, "
+            f"{HOW_TO_MEASURE}"
+        )
+    trained_on, notes = tuple(items.take(np.flatnonzero(seen)).names), test_cautions(model, scored)
+    if trained_on:
+        effect = (
+            "None is new, so the figures say nothing about new items" if seen.all() else "They are left out"
+        )
+        count = counted(len(items), "item")
+        notes = (
+            f"The model was trained on {len(trained_on):,} of these {count}: {listed(trained_on)}. {effect}.",
+            *notes,
+        )
+    return Evaluation(Report(model, scored, reading, items.skipped, notes, trained_on=trained_on))

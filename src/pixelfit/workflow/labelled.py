@@ -1,93 +1,79 @@
-"""From a data set as read to labelled items with class indices."""
+"""From a data set as read to its labelled items, and an account of what was read."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from pixelfit.data import align_columns, read_dataset
-from pixelfit.data.items import Dataset, Part
-from pixelfit.model.labels import label_names
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.data import align_columns, read_data
+from pixelfit.data.alignment import headings_of
+from pixelfit.data.items import Dataset, Items, Request
+from pixelfit.report.contents import Reading
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.progress import note
-from pixelfit.runtime.text import counted, listed
+from pixelfit.runtime.text import counted, label_names, listed, quoted
+from pixelfit.selection.classes import encode
 
-MAX_CLASSES = 10_000
+MOST_NAMED = 40  # classes or columns in one printed line; results.json has them all
 
 
-def read_labelled(data: Any, test: Any, label_column: str | None) -> Dataset:
+def read_labelled(data: Any, test: Any, request: Request) -> Dataset:
     """The labelled items of `data`. A `test` takes the place of the data's own test part."""
-    dataset = read_dataset(data, label_column=label_column)
-    train = labelled(dataset.train, "training")
+    dataset = read_data(data, request)
+    train = _labelled(dataset.train, "training", request)
     if test is not None:
-        return Dataset(train, align_columns(read_test(test, label_column), train.columns))
-    if dataset.test is None or not _has_label(dataset.test).any():
+        return Dataset(train, align_columns(read_test(test, request), headings_of(train)))
+    if dataset.test is None:
         return Dataset(train)
-    return Dataset(train, labelled(dataset.test, "test"))
+    if not dataset.test.has_label.any():
+        unused = f"The test part's {counted(len(dataset.test), 'item')} have no labels, so they are not used."
+        return Dataset(replace(train, notes=(*train.notes, *dataset.test.notes, unused)))
+    return Dataset(train, _labelled(dataset.test, "test", request))
 
 
-def read_test(data: Any, label_column: str | None) -> Part:
+def read_test(data: Any, request: Request) -> Items:
     """The labelled items of the data's test part, or of all of it where it has none."""
-    dataset = read_dataset(data, label_column=label_column)
-    return labelled(dataset.train if dataset.test is None else dataset.test, "test")
+    dataset = read_data(data, request)
+    return _labelled(dataset.train if dataset.test is None else dataset.test, "test", request)
 
 
-def labelled(part: Part, role: str) -> Part:
-    """`part` without its unlabelled items."""
-    rows = np.flatnonzero(_has_label(part))
+def describe(parts: dict[str, Items]) -> Reading:
+    """Say what the labelled `parts` were taken to be, and return the same for the results."""
+    counts = {}
+    for name, items in parts.items():
+        classes, targets = encode(items)
+        counts[name] = dict(zip(label_names(classes), map(int, targets.class_sizes()), strict=True))
+    roles = tuple(dict.fromkeys(role for items in parts.values() for role in items.roles))
+    notes = tuple(dict.fromkeys(sentence for items in parts.values() for sentence in items.notes))
+    for file in dict.fromkeys(role.file for role in roles):
+        note(f"Columns of {file}:")
+        for role in (role for role in roles if role.file == file):
+            note(f"  {role.role}: {quoted(role.columns, 8)}")
+    for name, items in parts.items():
+        sizes = [f"{quoted([label])} {count:,}" for label, count in counts[name].items()]
+        noun = "class" if items.label_names is None else "label"
+        title = "Training on" if name == "train" else "Testing on"
+        note(
+            f"{title} {counted(len(items), 'item')} with {counted(len(sizes), noun)}: "
+            f"{listed(sizes, MOST_NAMED)}."
+        )
+    if "test" not in parts:
+        note("There is no test part: the accuracy comes from cross-validation alone.")
+    for sentence in notes:
+        note(sentence)
+    return Reading(counts, {name: len(items) for name, items in parts.items()}, roles, notes)
+
+
+def _labelled(items: Items, role: str, request: Request) -> Items:
+    rows = np.flatnonzero(items.has_label)
     if not len(rows):
         raise InputError(
-            f"Found {counted(len(part), f'{role} item')} but no labels. "
+            f"Found {counted(len(items), f'{role} item')} but no labels. "
             "Name a folder that holds a subfolder for each class, or a table of images and labels."
+            + "".join(f" {sentence}" for sentence in items.notes[:2])
         )
-    if len(rows) == len(part):
-        return part
-    note(f"Leaving out {counted(len(part) - len(rows), f'unlabelled {role} item')}.")
-    return part.take(rows)
-
-
-def classes_of(part: Part) -> tuple[Numbers, Indices]:
-    """The sorted classes, and each item's index among them."""
-    classes, y = np.unique(np.asarray(part.labels), return_inverse=True)
-    if len(classes) < 2:
-        unreadable = f" once {counted(len(part.skipped), 'unreadable item')} are left out" * bool(
-            part.skipped
-        )
-        raise InputError(
-            f"The training data has only one class ({listed(label_names(classes))}){unreadable}. "
-            "At least two are needed: name the folder that directly holds a subfolder for each class, "
-            "or label more in the table."
-        )
-    if len(classes) > MAX_CLASSES:
-        raise InputError(
-            f"The training data has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. "
-            "If the labels are really identifiers or measurements, name the right column with --label-column."
-        )
-    return classes, y
-
-
-def match_classes(known: list[str], part: Part) -> tuple[list[str], Indices]:
-    """`known` followed by the classes that only `part` has, and each item's index among them all."""
-    labels, inverse = np.unique(np.asarray(part.labels), return_inverse=True)
-    names = label_names(labels)
-    index = {name: place for place, name in enumerate(dict.fromkeys([*known, *names]))}
-    if len(index) == len(known) + len(names):
-        raise InputError(
-            f"The test classes ({listed(names)}) share no name with the model's ({listed(known)}). "
-            "Classes are matched by name."
-        )
-    return list(index), np.array([index[name] for name in names])[inverse]
-
-
-def readable(source: Part, rows: Part) -> Part:
-    """`source` without the items that were skipped on the way to `rows`."""
-    if len(source) == len(rows):
-        return source
-    kept = set(rows.items)
-    return source.take(np.flatnonzero([item in kept for item in source.items]))
-
-
-def _has_label(part: Part) -> Numbers:
-    if part.labels is None or part.labels.dtype.kind not in "UO":
-        return np.full(len(part), part.labels is not None)
-    return np.asarray(part.labels != "")
+    items = replace(items, origins=None) if request.checked else items
+    if len(rows) == len(items):
+        return items
+    left_out = f"Left out {counted(len(items) - len(rows), f'unlabelled {role} item')}."
+    return replace(items.take(rows), notes=(*items.notes, left_out))

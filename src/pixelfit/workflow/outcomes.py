@@ -1,20 +1,28 @@
 """What `train` and `evaluate` return, and the files that they save."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from pixelfit.data.items import Skipped
 from pixelfit.model import Model
 from pixelfit.model.file import FILE_NAME, model_bytes
 from pixelfit.report.contents import Report
 from pixelfit.runtime.files import PathLike, write_together
-from pixelfit.selection.estimate import Interval
-from pixelfit.selection.search import Candidate, Trials
+from pixelfit.runtime.tables import csv_text, spreadsheet_bytes
+from pixelfit.runtime.version import VERSION
+from pixelfit.selection.candidates import Candidate
+from pixelfit.selection.estimate import Estimate, Interval
+from pixelfit.selection.select import Choice
+from pixelfit.targets.assessment import Assessment
 
 # Suspects listed: a tenth of the items, which is more than are mislabelled in most data, or this many.
 MIN_SUSPECTS = 100
+EVALUATION_FILES = ("evaluation.json", "evaluation.html")
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,71 +32,99 @@ class Result:
     report: Report
 
     def __repr__(self) -> str:
-        return f"Result({self.best.model} on {self.best.features}, accuracy {self.accuracy})"
+        return (
+            f"Result({self.best.model} on {self.best.features}, accuracy {self.accuracy or 'not measured'})"
+        )
 
     @property
     def model(self) -> Model:
         return self.report.model
 
     @property
+    def choice(self) -> Choice:
+        assert self.report.choice is not None
+        return self.report.choice
+
+    @property
     def candidates(self) -> list[Candidate]:
-        return self._trials.candidates
+        return self.choice.candidates
 
     @property
     def best(self) -> Candidate:
-        return self._trials.best
+        return self.choice.best
 
     @property
-    def accuracy(self) -> Interval:
-        """What to expect on new items."""
-        return self.report.scored.estimate.accuracy
+    def accuracy(self) -> Interval | None:
+        """What to expect on new items, or None if it is not measured. With several labels, the micro F1."""
+        return None if self.choice.estimate is None else self.choice.estimate.headline.interval
 
     @property
     def test_accuracy(self) -> float | None:
-        return None if self.report.test is None else self.report.test.assessment.accuracy
+        return None if self.report.test is None else self.report.test.figure
 
     def to_dict(self) -> dict[str, Any]:
         """The contents of `results.json`."""
-        scored, test = self.report.scored, self.report.test
-        seen, duplicates = scored.assessment, scored.grouping.duplicates
+        report, choice, scored, test = self.report, self.choice, self.report.scored, self.report.test
+        names, figures = scored.items.names, choice.estimate.figures if choice.estimate else {}
+        tested = test.scored.items.names if test else []
         return {
-            **_summary(self.report),
+            **_summary(report),
+            "seed": report.options["seed"],
+            "options": report.options,
             "candidates": [candidate.to_dict() for candidate in self.candidates],
+            "dropped": [dropped._asdict() for dropped in choice.dropped],
             "best": self.best.to_dict(),
-            "metric": scored.estimate.metric,
-            "accuracy": asdict(self.accuracy),
-            "balanced_accuracy": asdict(scored.estimate.balanced),
+            "metric": choice.metric,
+            "accuracy": self.accuracy and asdict(self.accuracy),
+            **{key: asdict(figures[key].interval) if figures else None for key in self.best.figures},
+            "learning_curve": choice.curve and asdict(choice.curve),
             "test_accuracy": self.test_accuracy,
-            "grouping": str(scored.grouping),
-            "duplicates": [[seen.items[row] for row in rows] for rows in duplicates],
-            "conflicts": [
-                [seen.items[row] for row in rows] for rows in duplicates if len(set(seen.y[rows])) > 1
-            ],
+            "test_accuracy_without_shared": test and test.without_shared,
+            "test_shared": [tested[row] for row in np.flatnonzero(test.overlap.shared).tolist()]
+            if test
+            else [],
             "test_copies": [
-                {"item": test.rows.items[row], "copy_of": seen.items[original]}
-                for row, original in self.report.test_copies
-                if test is not None
+                {"item": tested[row], "copy_of": names[original]}
+                for row, original in (test.overlap.copies.items() if test else ())
             ],
-            "suspects": [
-                {
-                    "item": seen.items[row],
-                    "label": seen.classes[seen.y[row]],
-                    "predicted": seen.classes[seen.predicted[row]],
-                    "confidence": float(seen.confidence[row]),
-                }
-                for row in seen.suspects[: max(MIN_SUSPECTS, len(seen.y) // 10)]
-            ],
+            "grouping": str(scored.grouping),
+            **{
+                key: [[names[row] for row in rows] for rows in sets]
+                for key, sets in (
+                    ("duplicates", scored.grouping.duplicates),
+                    ("conflicts", scored.conflicts),
+                    ("lookalikes", scored.grouping.lookalikes),
+                )
+            },
+            "suspects": [] if scored.assessment is None else _suspects(scored.assessment),
         }
 
     def save(self, folder: PathLike) -> None:
-        """Write `model.safetensors`, `results.json` and `report.html`. A failure keeps earlier ones."""
-        files = {"results.json": _json(self.to_dict()), "report.html": _page(self.report)}
-        write_together(Path(folder), {FILE_NAME: model_bytes(self.model), **files})
+        """Write the model, `results.json`, `out_of_fold.csv` and `report.html`. A failure keeps earlier ones.
 
-    @property
-    def _trials(self) -> Trials:
-        assert self.report.trials is not None
-        return self.report.trials
+        What was made from an earlier model in the folder goes with it.
+        """
+        files = {
+            FILE_NAME: model_bytes(self.model),
+            "results.json": _json(self.to_dict()),
+            "out_of_fold.csv": spreadsheet_bytes(csv_text(self._out_of_fold())),
+            "report.html": _page(self.report, Path(folder)),
+        }
+        write_together(Path(folder), files, remove=[*EVALUATION_FILES, *exports_of_model(Path(folder))])
+
+    def _out_of_fold(self) -> Iterator[list[Any]]:
+        scored, folds = self.report.scored, self.choice.folds
+        yield ["item", "label", "fold", "group", "predicted", "confidence", *scored.classes]
+        if (answers := scored.assessment) is None:
+            return
+        fold = folds.join(
+            {number: np.full(len(places), number) for number, places in enumerate(folds.places)}
+        )
+        places = np.c_[fold, scored.grouping.groups[scored.rows]].tolist()
+        shares = np.c_[answers.confidence, answers.probabilities].round(6)
+        for row, item in enumerate(answers.items):
+            label, predicted = answers.text(answers.y[row]), answers.text(answers.predicted[row])
+            yield [item, label, *places[row], predicted, *shares[row].tolist()]
 
 
 @dataclass(frozen=True, repr=False)
@@ -98,64 +134,109 @@ class Evaluation:
     report: Report
 
     def __repr__(self) -> str:
-        return f"Evaluation(accuracy {self.report.scored.estimate.accuracy}, {self.n_samples:,} items)"
+        return f"Evaluation(accuracy {self.estimate.headline.interval}, {self.n_samples:,} items)"
+
+    @property
+    def estimate(self) -> Estimate:
+        assert self.report.scored.estimate is not None
+        return self.report.scored.estimate
 
     @property
     def accuracy(self) -> float:
-        return self.report.scored.assessment.accuracy
+        """With several labels an item, the micro-averaged F1."""
+        return self.estimate.headline.interval.estimate
 
     @property
     def n_samples(self) -> int:
+        """How many items were scored."""
         return len(self.report.scored.rows)
 
     @property
     def per_class(self) -> dict[str, dict[str, Any]]:
-        return self.report.scored.assessment.per_class
+        return dict(_summary(self.report)["per_class"])
 
     @property
-    def confusion(self) -> list[list[int]]:
+    def confusion(self) -> Any:
         """A row for each label and a column for each prediction, in the order of `per_class`."""
-        return list(self.report.scored.assessment.confusion.tolist())
+        return _summary(self.report)["confusion"]
 
     @property
     def skipped(self) -> tuple[Skipped, ...]:
         return self.report.skipped
 
+    @property
+    def trained_on(self) -> tuple[str, ...]:
+        """The items that the model had learnt from, or copies of them."""
+        return self.report.trained_on
+
     def to_dict(self) -> dict[str, Any]:
         """What `pixelfit evaluate --json` prints."""
-        estimate = self.report.scored.estimate
+        figures, headline = self.estimate.figures, self.estimate.headline.interval
         return {
             "accuracy": self.accuracy,
-            "interval": [estimate.accuracy.low, estimate.accuracy.high],
-            "balanced_accuracy": estimate.balanced.estimate,
+            "interval": [headline.low, headline.high],
+            **{key: asdict(f.interval) if key == "f1" else f.interval.estimate for key, f in figures.items()},
             **_summary(self.report),
-            "confusion": self.confusion,
+            "n_samples": self.n_samples,
+            "trained_on": list(self.trained_on),
         }
 
     def save(self, folder: PathLike) -> None:
         """Write `evaluation.json` and `report.html`. Beside a training run, the page is `evaluation.html`."""
-        page = "evaluation.html" if (Path(folder) / "results.json").exists() else "report.html"
-        write_together(Path(folder), {"evaluation.json": _json(self.to_dict()), page: _page(self.report)})
+        results, beside_training = EVALUATION_FILES
+        page = beside_training if (Path(folder) / "results.json").exists() else "report.html"
+        write_together(Path(folder), {results: _json(self.to_dict()), page: _page(self.report, Path(folder))})
+
+
+def exports_of_model(folder: Path) -> list[str]:
+    """The ONNX files in `folder` that pixelfit exported from the model that is there now."""
+    exports = sorted(folder.glob("*.onnx")) if (folder / FILE_NAME).is_file() else []
+    if not exports:
+        return []
+    from pixelfit.export import is_export_of  # imports onnx
+
+    return [file.name for file in exports if is_export_of(file, folder / FILE_NAME)]
 
 
 def _summary(report: Report) -> dict[str, Any]:
-    scored = report.scored
+    scored, reading = report.scored, report.reading
+    answers, estimate = scored.assessment, scored.estimate
     return {
-        "classes": scored.assessment.classes,
-        "n_samples": len(scored.rows),
+        "version": VERSION,
+        "classes": scored.classes,
+        "n_samples": len(scored.items),
+        "n_scored": len(scored.rows),
+        "data": {
+            "sizes": reading.sizes,
+            "counts": reading.counts,
+            "columns": [r._asdict() for r in reading.roles],
+        },
         "skipped": [skipped._asdict() for skipped in report.skipped],
-        "notes": list(report.notes),
-        "baseline": scored.estimate.baseline,
-        "beats_baseline": scored.estimate.beats_baseline,
-        "per_class": scored.assessment.per_class,
+        "notes": [*report.notes, *reading.notes],
+        "baseline": estimate and estimate.headline.baseline,
+        "beats_baseline": estimate and estimate.beats_baseline,
+        "per_class": answers.per_class if answers else {},
+        **(answers.summary() if answers else {"confusion": None}),
     }
+
+
+def _suspects(answers: Assessment) -> list[dict[str, Any]]:
+    return [
+        {
+            "item": answers.items[row],
+            "label": answers.text(answers.y[row]),
+            "predicted": answers.text(answers.predicted[row]),
+            "confidence": float(answers.confidence[row]),
+        }
+        for row in answers.suspects[: max(MIN_SUSPECTS, len(answers.y) // 10)]
+    ]
 
 
 def _json(value: dict[str, Any]) -> bytes:
     return json.dumps(value, indent=1, allow_nan=False).encode() + b"\n"
 
 
-def _page(report: Report) -> bytes:
-    from pixelfit.report import render  # only when saving: it brings the template engine
+def _page(report: Report, folder: Path) -> bytes:
+    from pixelfit.report.page import render  # only when saving: it brings the template engine
 
-    return render(report).encode(errors="backslashreplace")
+    return render(report, folder).encode(errors="backslashreplace")

@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from pixelfit.classifiers import knn
+from pixelfit.classifiers.judging import mark, share_right
+from pixelfit.classifiers.knn.votes import vote_of
 from pixelfit.classifiers.linear import SOFTMAX, LinearSettings
 from pixelfit.classifiers.task import Split, Task
 from pixelfit.runtime.arrays import Numbers
@@ -23,10 +25,10 @@ def dino_knn(task: Task, queries: Numbers, seed: int) -> Outcomes:
     """Caron et al. 2021: by cosine, each of the k nearest votes exp(similarity / 0.07)."""
     counts = sorted({min(k, len(task.y)) for k in DINO_K})
     grid = [knn.KNNSettings(k, "cosine", "softmax", DINO_TEMPERATURE) for k in counts]
-    stored = knn.fit(task, grid[-1])
-    distances, indices = stored.neighbors(queries, counts[-1])
+    stored = knn.FAMILY.fit(task, grid[-1])
+    found = stored.neighbors(queries, counts[-1], task.compute)
     for k, settings in zip(counts, grid, strict=True):
-        yield {"k": k}, knn.vote(settings, distances, task.y[indices], stored.class_weights)
+        yield {"k": k}, vote_of(task.y, stored.class_weights, settings).scores(*found)
 
 
 def dinov2_logreg(task: Task, queries: Numbers, seed: int) -> Outcomes:
@@ -41,7 +43,7 @@ def dinov2_logreg(task: Task, queries: Numbers, seed: int) -> Outcomes:
         grid = [_logistic(C, len(split.train), task.n_classes) for C in DINOV2_C]
         right = np.zeros(len(grid))
         for index, (scores,) in SOFTMAX.score_grid(task, [split], grid):
-            right[index] = np.sum(scores.argmax(axis=1) == task.y[split.test])
+            right[index] = share_right(mark(task.targets.take(split.test), scores))
         C = DINOV2_C[right.argmax()]
     yield _fit_and_score(task, queries, float(C))
 

@@ -23,9 +23,9 @@ from pixelfit.data.layouts.sort_record import (
 )
 from pixelfit.data.layouts.walk import Place, content_hash, file_identity, is_litter, walk
 from pixelfit.model import Predictions
-from pixelfit.model.labels import label_names
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.files import PathLike, replacing
+from pixelfit.runtime.text import label_names
 
 MIN_CONFIDENCE = 0.7
 

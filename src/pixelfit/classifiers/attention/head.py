@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from pixelfit.classifiers.classifier import Classifier, Stored
+from pixelfit.classifiers.classifier import Classifier
 from pixelfit.linalg.rows import blocks, take
 from pixelfit.nn.attention import attention_forward, attention_weights
 from pixelfit.nn.layers import affine_forward
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.jobs import HERE, Compute
+from pixelfit.runtime.stored import Stored
 from pixelfit.runtime.threads import map_threads
 
 if TYPE_CHECKING:

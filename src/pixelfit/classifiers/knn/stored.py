@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from pixelfit.classifiers.classifier import Classifier, Stored
+from pixelfit.classifiers.classifier import Classifier
 from pixelfit.classifiers.knn.settings import KNNSettings
 from pixelfit.classifiers.knn.votes import vote_of
 from pixelfit.neighbors.subset import Subset
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.jobs import HERE, Compute
+from pixelfit.runtime.stored import Stored
 
 if TYPE_CHECKING:
     from pixelfit.neighbors.index import Index

@@ -1,0 +1,68 @@
+"""Several labels an item: each label has a probability and a threshold of its own."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.stored import Stored
+from pixelfit.targets.rule import Rule
+
+if TYPE_CHECKING:
+    from onnx import ValueInfoProto
+
+    from pixelfit.runtime.graph import Graph
+
+
+@dataclass(frozen=True)
+class Thresholds(Rule):
+    """A label's probability is sigmoid(slope · score + bias). It is given above its threshold."""
+
+    slopes: Numbers  # (C,), positive
+    biases: Numbers  # (C,)
+    thresholds: Numbers  # (C,), in the units of the scores
+
+    kind = "several labels"
+
+    def decide(self, scores: Numbers) -> Numbers:
+        return np.asarray(scores > self.thresholds)
+
+    def probabilities(self, scores: Numbers) -> Numbers:
+        return np.asarray(np.exp(-np.logaddexp(0, -(scores * self.slopes + self.biases))))
+
+    @staticmethod
+    def confidence(probabilities: Numbers, answers: Numbers) -> Numbers:
+        """The chance that every label is right, given or withheld, were they independent."""
+        return np.asarray(np.where(answers, probabilities, 1 - probabilities).prod(axis=1))
+
+    @staticmethod
+    def chosen(answers: Numbers) -> list[list[int]]:
+        return [np.flatnonzero(row).tolist() for row in answers]
+
+    @staticmethod
+    def labels(answers: Numbers, classes: Numbers) -> Numbers:
+        return answers.astype(np.int64)
+
+    def stored(self) -> Stored:
+        return Stored({}, {f"calibration.{name}": array for name, array in vars(self).items()})
+
+    @classmethod
+    def restore(cls, stored: Stored, n_classes: int) -> Self:
+        return cls(
+            *(
+                stored.array(f"calibration.{name}", (n_classes,))
+                for name in ("slopes", "biases", "thresholds")
+            )
+        )
+
+    def graph(self, g: "Graph", scores: str) -> "dict[str, ValueInfoProto]":
+        from pixelfit.runtime.graph import port  # imports onnx
+
+        logits = g.cast(g("Add", g("Mul", scores, self.slopes), self.biases), np.float32)
+        given = g.cast(g("Greater", scores, self.thresholds), np.int64)
+        shape = [len(self.slopes)]
+        return {
+            g("Sigmoid", logits): port("probabilities", np.float32, shape),
+            given: port("label", np.int64, shape),
+        }
