@@ -26,17 +26,21 @@ pytestmark = pytest.mark.filterwarnings("error")
     ids=["wine", "cancer", "digits", "long tails", "rare categories"],
 )
 def test_ordinary_data_has_none(X):
-    assert not len(find_strays(X, np.arange(len(X))).positions)
+    assert not len(find_strays(Task(X, OneClass(np.zeros(len(X), int), 1)), np.arange(len(X))).positions)
 
 
 @pytest.mark.parametrize("dtype", [np.int16, np.float16, np.float64])
 def test_only_the_absurd_values_are_mended(dtype):
-    X = load_digits(return_X_y=True)[0].astype(dtype)
+    X, y = load_digits(return_X_y=True)
+    X = X.astype(dtype)
     X[21, 0], X[901, 20] = -9999, 9999  # the first column is otherwise blank
-    strays = find_strays(X, np.arange(1, len(X), 2))
+    strays = find_strays(Task(X, OneClass(y, 10)), np.arange(1, len(X), 2))
     assert strays.positions.tolist() == [10, 450]
     assert np.argwhere(strays.mended != X[[21, 901]]).tolist() == [[0, 0], [1, 20]]
-    assert (strays.mended[0, 0], strays.mended[1, 20]) == (0, 8)  # the middle of each column's range
+    classmates = [row for row in range(1, len(X), 2) if y[row] == y[901] and row != 901]
+    assert (strays.mended[0, 0], strays.mended[1, 20]) == pytest.approx(
+        (0, X[classmates, 20].astype(float).mean())
+    )
 
 
 @pytest.mark.parametrize("value", [-9999, 1e9])

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pixelfit.classifiers.task import Task
 from pixelfit.linalg.rows import blocks, take
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.threads import map_threads
@@ -27,11 +28,12 @@ class Strays(NamedTuple):
         return found, self.mended[np.searchsorted(self.positions, positions[found])]
 
 
-def find_strays(X: Numbers, rows: Indices, variances: Numbers | None = None, times: float = ABSURD) -> Strays:
-    """The rows of `X[rows]` that lie `times` as far out as the rest: at most two, or one in a hundred.
+def find_strays(task: Task, rows: Indices, variances: Numbers | None = None, times: float = ABSURD) -> Strays:
+    """Those of `rows` that lie `times` as far out as the rest: at most two, or one in a hundred.
 
     The columns' `variances`, if they are at hand, mostly show without a pass that no row has inflated them.
     """
+    X = task.X
     none = Strays(np.empty(0, np.intp), X[:0])
     if X.itemsize == 1 or len(rows) < FEWEST_ROWS:  # a byte has no room for an absurd value
         return none
@@ -55,9 +57,15 @@ def find_strays(X: Numbers, rows: Indices, variances: Numbers | None = None, tim
     distances = np.concatenate(map_threads(furthest, blocks(len(rows), X.shape[1])))
     limit = times * max(float(np.sort(distances)[-1 - max(2, len(rows) // 100)]), 0.5)
     positions = np.flatnonzero(distances > limit)
+    if not len(positions):
+        return none
     values = X[rows[positions]].astype(dtype)
     absurd = abs(values - centre) > limit * span
-    # One or two absurd values in a column are taken as missing. More may be what marks a rare class, so they
-    # stay outside the usual range, but only just.
-    stand_ins = np.where(absurd.sum(axis=0) <= 2, centre, values.clip(low - span, high + span))
+    # One or two absurd values in a column are taken as missing, and get the mean of the row's class. More may
+    # be what marks a rare class, so they stay outside the usual range, but only just.
+    stand_ins, missing = values.clip(low - span, high + span), absurd.sum(axis=0) <= 2
+    classes, others = task.targets.take(rows).strata(), np.delete(np.arange(len(rows)), positions)
+    for stray in np.flatnonzero((absurd & missing).any(axis=1)):
+        alike = rows[others[classes[others] == classes[positions[stray]]][:SAMPLE_ROWS]]
+        stand_ins[stray, missing] = (X[alike].mean(axis=0, dtype=float) if len(alike) else centre)[missing]
     return Strays(positions, np.where(absurd, stand_ins, values))

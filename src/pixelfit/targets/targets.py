@@ -58,7 +58,7 @@ class Targets(ABC):
 
     @staticmethod
     @abstractmethod
-    def hinge(scores: Array, matrix: Array, margin: float = 1.0) -> tuple[Array, Array]:
+    def hinge(scores: Array, targets: Array, margin: float = 1.0) -> tuple[Array, Array]:
         """As `loss`, for the SVM."""
 
     @staticmethod

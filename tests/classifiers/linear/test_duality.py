@@ -18,7 +18,8 @@ ALPHA, MARGIN = 5.0, 2.0
 
 def bound_of(X, targets, multipliers, flows):
     rows, weights = np.arange(len(X)), np.full(len(X), 1 / len(X))
-    tiles = cut_tiles(Task(X, targets), rows, find_strays(X, rows), X.mean(axis=0), X.var(axis=0), np.float64)
+    task = Task(X, targets)
+    tiles = cut_tiles(task, rows, find_strays(task, rows), X.mean(axis=0), X.var(axis=0), np.float64)
     settings = LinearSettings("svm", margin=MARGIN)
     problem = Problem(tiles, None, settings, weights, targets.blind_guess(weights), weights[0], 1.0)
     solver = lower_bound(problem, ALPHA, multipliers, flows)

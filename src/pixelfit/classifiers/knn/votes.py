@@ -149,10 +149,10 @@ def _lead(distances: Numbers, agree: Numbers, disagree: Numbers) -> Numbers:
 
     def nearest(mask: Numbers) -> Numbers:
         first = np.where(mask.any(axis=1), mask.argmax(axis=1), -1)
-        return np.take_along_axis(distances, first, axis=1) / 2  # halved, so that the sum cannot overflow
+        return np.take_along_axis(distances, first, axis=1)
 
-    own, other = nearest(agree), nearest(disagree)
-    return np.divide(other, own + other, out=np.full(own.shape, 0.5), where=own + other > 0)
+    own, other = nearest(agree) / 2, nearest(disagree) / 2  # halved, so that their sum cannot overflow
+    return np.asarray(np.divide(other, own + other, out=np.full(own.shape, 0.5), where=own + other > 0))
 
 
 def _lead_graph(g: "Graph", distances: str, agree: str, disagree: str) -> str:

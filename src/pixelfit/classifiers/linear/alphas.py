@@ -26,18 +26,18 @@ def scale_alpha(variances: Numbers, count: float) -> float:
 def scale_alpha_of(task: Task, rows: Indices) -> float:
     """`alpha="scale"` for `rows`. A weight counts as that many rows, but one below 1 still counts as one."""
     if task.sample_weight is None:
-        return scale_alpha(_variances_without_strays(task.X, rows), len(rows))
+        return scale_alpha(_variances_without_strays(task, rows), len(rows))
     rows = rows[task.sample_weight[rows] > 0]
     count = float(max(task.sample_weight[rows].sum(), len(rows)))
-    return scale_alpha(_variances_without_strays(task.X, rows, task.sample_weight), count)
+    return scale_alpha(_variances_without_strays(task, rows, task.sample_weight), count)
 
 
-def _variances_without_strays(X: Numbers, rows: Indices, weights: Numbers | None = None) -> Numbers:
+def _variances_without_strays(task: Task, rows: Indices, weights: Numbers | None = None) -> Numbers:
     def variances_of(rows: Indices) -> Numbers:
-        return moments(X, rows, None if weights is None else weights[rows])[1]
+        return moments(task.X, rows, None if weights is None else weights[rows])[1]
 
     variances = variances_of(rows)
-    strays = find_strays(X, rows, variances).positions
+    strays = find_strays(task, rows, variances).positions
     return variances_of(np.delete(rows, strays)) if len(strays) else variances
 
 
@@ -45,18 +45,18 @@ def default_grid(
     loss: Literal["softmax", "svm"], task: Task, splits: Sequence[Split], seed: int
 ) -> list[LinearSettings]:
     """Alphas from strong to weak, chosen without looking at the labels."""
-    centre = scale_alpha(_usual_variances(task.X), len(task.X)) * (10 if loss == "svm" else 1)
+    centre = scale_alpha(_usual_variances(task), len(task.X)) * (10 if loss == "svm" else 1)
     weakest = -3 if loss == "softmax" and task.X.size * task.n_classes <= SMALL_TASK else -1
     return [LinearSettings(loss, centre * 4.0**power) for power in range(4, weakest - 1, -1)]
 
 
-def _usual_variances(X: Numbers) -> Numbers:
+def _usual_variances(task: Task) -> Numbers:
     """Each column's variance, or that of the 95% most usual rows if the others hold nine tenths of it.
 
     A code for missing values, such as −9999, may fill too many cells for their rows to count as strays.
     """
-    variances = _variances_without_strays(X, np.arange(len(X)))
-    sample = Subset(X).sample(SAMPLE_ROWS).read(np.float64)
+    variances = _variances_without_strays(task, np.arange(len(task.X)))
+    sample = Subset(task.X).sample(SAMPLE_ROWS).read(np.float64)
     distances = np.abs(sample - np.median(sample, axis=0)).sum(axis=1)
     usual = sample[distances <= np.quantile(distances, 0.95)].var(axis=0)
     return np.asarray(usual) if 0 < 10 * usual.sum() < variances.sum() else variances

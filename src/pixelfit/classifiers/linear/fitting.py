@@ -148,7 +148,7 @@ def _fit_together(
     flops = passes * 4 * count * width * (classes * len(sweeps) + IDLE_COLUMNS)
     with serial_blas():
         mean, variances = moments(task.X, rows)
-        strays = find_strays(task.X, rows, variances, sweeps[0].stray_limit)
+        strays = find_strays(task, rows, variances, sweeps[0].stray_limit)
         if len(usual := np.delete(rows, strays.positions)) < count:
             mean, variances = moments(task.X, usual)
         preconditioner, faint = build_preconditioner(task.X, usual, mean, variances, min(alphas), flops)

@@ -33,11 +33,11 @@ class Losses(ABC):
         """
 
     @abstractmethod
-    def shortfalls(self, scores: Array, targets: Array, margin: float) -> Array:
+    def shortfalls(self, scores: Array, targets: Array, margin: float, /) -> Array:
         """(n, C) shortfalls from the margins. The SVM's loss is the sum of the positive ones."""
 
     @abstractmethod
-    def shortfalls_backward(self, dout: Array, targets: Array) -> Array:
+    def shortfalls_backward(self, dout: Array, targets: Array, /) -> Array:
         """The gradient in the scores, from that in the shortfalls."""
 
     @abstractmethod

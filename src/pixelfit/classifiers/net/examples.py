@@ -76,7 +76,7 @@ def prepare(task: Task, rows: Indices, settings: NetSettings) -> Examples:
         raise InputError("Every training row has a weight of zero. At least one must be positive.")
     targets = task.targets.take(rows)
     guess = targets.blind_guess(weights / weights.sum())
-    strays = find_strays(task.X, rows)
+    strays = find_strays(task, rows)
     projection = fit_projection(
         task, np.delete(rows, strays.positions), settings.n_components, settings.scaled
     )
