@@ -3,16 +3,14 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from pixelfit.report.confusion import Confusion
 from pixelfit.report.contents import Report
 from pixelfit.report.gallery import Gallery
 from pixelfit.report.reliability import cut_offs
 from pixelfit.report.wording import percent, shortened
 from pixelfit.runtime.text import counted
-from pixelfit.selection.assessment import Assessment
 from pixelfit.selection.estimate import wilson
+from pixelfit.targets.assessment import Assessment
 
 FINDINGS = 3  # with the step that uses the model, as many as fit on the first screen
 GOOD_ENOUGH = 0.95  # an accuracy that needs no better features, and that a cut-off aims for
@@ -38,13 +36,13 @@ def next_steps(report: Report, confusion: Confusion, gallery: Gallery) -> list[S
 
 def noun(report: Report) -> str:
     """What the items are."""
-    return "row" if report.scored.rows.thumbnails is None else "image"
+    return "row" if report.scored.table.thumbnails is None else "image"
 
 
 def _doubts(report: Report, gallery: Gallery) -> Iterator[Step]:
     """Reasons not to take the figures at face value."""
     estimate, item = report.scored.estimate, noun(report)
-    if estimate.baseline == 1:
+    if estimate.headline.baseline == 1:
         yield Step(
             "Test on more than one class",
             f"Every {item} here has the same label, so always naming it would be right every time.",
@@ -55,22 +53,6 @@ def _doubts(report: Report, gallery: Gallery) -> Iterator[Step]:
             f"Make sure that each label belongs to its {item}, and that the classes can be told apart. "
             f"If so, the model needs more {item}s or better features.",
             "classes",
-        )
-    if report.test and report.test_copies:
-        fresh = np.delete(report.test.assessment.right, [row for row, _ in report.test_copies])
-        yield Step(
-            f"Remove {counted(len(report.test.rows) - len(fresh), f'test {item}')} seen in training",
-            f"Without such copies, the test accuracy is {percent(fresh.mean())}."
-            if len(fresh)
-            else f"Every test {item} is a copy of a training {item}, so the test accuracy says nothing.",
-            "duplicates",
-        )
-    if report.test and report.test.estimate.accuracy.high < estimate.accuracy.low:
-        yield Step(
-            "Find out how the test set differs",
-            f"It scores {percent(report.test.assessment.accuracy)}, lower than chance can explain. "
-            f"If new {item}s will be like it, trust that figure and train on more of their kind.",
-            "mistakes",
         )
     if gallery.n_disagreeing:
         yield Step(
@@ -88,8 +70,8 @@ def _doubts(report: Report, gallery: Gallery) -> Iterator[Step]:
 
 def _improvements(report: Report, confusion: Confusion) -> Iterator[Step]:
     answers, estimate, item = report.scored.assessment, report.scored.estimate, noun(report)
-    tried = {candidate.features for candidate in report.trials.candidates} if report.trials else set()
-    if tried and tried <= {"pixels", "hog"} and estimate.accuracy.estimate < GOOD_ENOUGH:
+    tried = {candidate.features for candidate in report.choice.candidates} if report.choice else set()
+    if tried and tried <= {"pixels", "hog"} and estimate.headline.interval.estimate < GOOD_ENOUGH:
         yield Step(
             "Try stronger features",
             "On photos, a pretrained backbone usually does far better, and takes longer. Train again with:",
@@ -101,17 +83,17 @@ def _improvements(report: Report, confusion: Confusion) -> Iterator[Step]:
             f"Where the model disagrees and is at least {SURE:.0%} sure, the label may be what is wrong.",
             "suspects" if report.test else "mistakes",
         )
-    weakest = confusion.classes[0]
+    weakest, balanced = confusion.classes[0], estimate.figures["balanced_accuracy"].interval.estimate
     if weakest.recall is not None and weakest.taken_for is not None:
-        behind = estimate.balanced.estimate - weakest.recall > WEAK_CLASS
-        if behind and wilson(weakest.recall, weakest.support)[1] < estimate.balanced.estimate:
+        behind = balanced - weakest.recall > WEAK_CLASS
+        if behind and wilson(weakest.recall, weakest.support)[1] < balanced:
             yield Step(
                 f"Train on more of “{shortened(weakest.name)}”",
                 f"The model finds {percent(weakest.recall)} of that class, and most often takes the rest "
                 f"for “{shortened(weakest.taken_for)}”.",
                 "classes",
             )
-    if (width := estimate.accuracy.high - estimate.accuracy.low) > WIDE_INTERVAL:
+    if (width := estimate.headline.interval.high - estimate.headline.interval.low) > WIDE_INTERVAL:
         yield Step(
             f"Label more {item}s",
             f"The interval is {100 * width:.0f} points wide. Four times as many {item}s would halve it.",

@@ -4,31 +4,28 @@ from collections import defaultdict
 
 import numpy as np
 
-from pixelfit.classifiers.stack import AffineStack
 from pixelfit.model import Model
 from pixelfit.report.charts import Chart, Line, linear_axis, log_axis
 from pixelfit.report.wording import family_name, percent, setting_name, settings, shortened
-from pixelfit.selection.search import Candidate, Trials
+from pixelfit.selection.candidates import Candidate, leaders
+from pixelfit.selection.select import Choice
 
 SWEPT = ("n_neighbors", "alpha")
 LOSS_POINTS = 300  # about one a pixel
 
 
-def ranking(trials: Trials, metric: str) -> tuple[list[Candidate], list[Candidate]]:
+def ranking(choice: Choice) -> tuple[list[Candidate], list[Candidate]]:
     """The best of each family on each kind of features, and all the others; both best first."""
-    ranked = sorted(trials.candidates, key=lambda c: (c is not trials.best, -c.merit(metric)))
-    leaders: dict[tuple[str, str], Candidate] = {}
-    for candidate in ranked:
-        leaders.setdefault((candidate.features, candidate.model), candidate)
-    return list(leaders.values()), [c for c in ranked if c is not leaders[c.features, c.model]]
+    best = leaders(choice.candidates, choice.best)
+    return best, sorted((c for c in choice.candidates if c not in best), key=lambda c: -c.merit)
 
 
-def sweeps(trials: Trials, metric: str) -> list[Chart]:
+def sweeps(choice: Choice) -> list[Chart]:
     """Accuracy against k or alpha for each family, with its other settings held at their best."""
     paths = defaultdict(list)
-    for leader in ranking(trials, metric)[0]:
+    for leader in ranking(choice)[0]:
         for name in SWEPT:
-            for candidate in trials.candidates:
+            for candidate in choice.candidates:
                 if _on_path(candidate, leader, name):
                     paths[leader, name].append(candidate)
     return [
@@ -39,9 +36,7 @@ def sweeps(trials: Trials, metric: str) -> list[Chart]:
 
 
 def loss_chart(model: Model) -> Chart | None:
-    if not isinstance(model.classifier, AffineStack):
-        return None
-    curve = np.array(model.classifier.loss_curve)
+    curve = np.array(model.members[0].classifier.loss_curve)
     steps = np.flatnonzero(np.isfinite(curve))
     if len(steps) < 2:
         return None
@@ -50,9 +45,7 @@ def loss_chart(model: Model) -> Chart | None:
     return Chart(
         "Loss while training",
         f"The saved model’s last fit, from {losses[0]:.3g} to {losses[-1]:.3g}.",
-        linear_axis(
-            "epoch" if len(model.classifier.weights) > 1 else "solver step", 0, len(curve), ",.0f", 1
-        ),
+        linear_axis("step", 0, len(curve), ",.0f", 1),
         linear_axis("loss", 0, losses.max(), ".3g", 1e-9),
         [Line(steps + 1, losses)],
     )
@@ -65,7 +58,7 @@ def _held(candidate: Candidate, swept: str) -> dict[str, object]:
 def _on_path(candidate: Candidate, leader: Candidate, swept: str) -> bool:
     value = candidate.params.get(swept)
     return (
-        (candidate.features, candidate.model) == (leader.features, leader.model)
+        (candidate.seen_through, candidate.model) == (leader.seen_through, leader.model)
         and _held(candidate, swept) == _held(leader, swept)
         and isinstance(value, int | float)
         and value > 0
@@ -83,7 +76,7 @@ def _sweep(path: list[Candidate], leader: Candidate, name: str) -> Chart:
         ringed=path.index(leader) if leader in path else None,
     )
     return Chart(
-        f"{family_name(leader.model)} on {shortened(leader.features)}",
+        f"{family_name(leader.model)} on {shortened(leader.seen_through)}",
         f"Best at {settings(leader.params)}.",
         log_axis(setting_name(name), values),
         linear_axis("accuracy", folds.min(), folds.max(), ".0%", 0.01),

@@ -8,7 +8,7 @@ from PIL import Image
 
 from pixelfit.report.pictures import data_uri
 from pixelfit.runtime.arrays import Indices, Numbers
-from pixelfit.selection.assessment import Assessment
+from pixelfit.targets.assessment import Assessment
 
 TABLE_CLASSES = 12  # columns of counts that can be taken in at a glance
 MAP_CELLS = 200  # a side; any more would be under two pixels each on a phone
@@ -54,7 +54,8 @@ def confusion(answers: Assessment) -> Confusion:
 
     taken_for = {names[label]: names[predicted] for label, predicted, _ in reversed(mistakes)}
     scores = [
-        ClassScore(name, **score, taken_for=taken_for.get(name)) for name, score in answers.per_class.items()
+        ClassScore(name, score["precision"], score["recall"], score["support"], taken_for.get(name))
+        for name, score in answers.per_class.items()
     ]
     most_confused = dict.fromkeys([*(index for mistake in mistakes for index in mistake[:2]), *range(count)])
     shown = sorted(list(most_confused)[:TABLE_CLASSES])

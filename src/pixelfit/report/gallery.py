@@ -6,13 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixelfit.classifiers.knn import StoredNeighbors
-from pixelfit.data.items import Part
-from pixelfit.data.lazy import RowNumbers
 from pixelfit.model import Model
 from pixelfit.neighbors import nearest
 from pixelfit.report.contents import Report, Scored
-from pixelfit.report.pictures import Album, Picture, pixel_shape
+from pixelfit.report.pictures import ItemPictures, Picture
 from pixelfit.runtime.arrays import Indices
 from pixelfit.runtime.threads import map_threads
 
@@ -22,10 +19,10 @@ SETS = 6
 COPIES_A_SET = 4
 
 
-class Shelf(NamedTuple):
+class LabelledItems(NamedTuple):
     """Items that have labels and pictures."""
 
-    album: Album
+    pictures: ItemPictures
     classes: Sequence[str]
     y: Indices
 
@@ -33,20 +30,20 @@ class Shelf(NamedTuple):
 class Shown(NamedTuple):
     """One item on the page."""
 
-    shelf: Shelf
+    labelled: LabelledItems
     row: int
 
     @property
     def item(self) -> str:
-        return self.shelf.album.rows.items[self.row]
+        return self.labelled.pictures.items.names[self.row]
 
     @property
     def label(self) -> str:
-        return self.shelf.classes[int(self.shelf.y[self.row])]
+        return self.labelled.classes[int(self.labelled.y[self.row])]
 
     @property
     def picture(self) -> Picture | None:
-        return self.shelf.album.picture(self.row)
+        return self.labelled.pictures.picture(self.row)
 
 
 class Case(NamedTuple):
@@ -82,17 +79,23 @@ class Gallery:
 
 def gallery(report: Report) -> Gallery:
     model, answers = report.model, report.scored.assessment
-    own = _shelf(report.scored, model)
-    training = own if report.trials else _stored(model)
+    own = _labelled(report.scored, model)
+    training = own if report.choice else None
     sets = report.scored.grouping.duplicates
-    disagree = [bool((answers.y[rows] != answers.y[rows[0]]).any()) for rows in sets]
+    disagree = [bool((own.y[rows] != own.y[rows[0]]).any()) for rows in sets]
     first_sets = sorted(range(len(sets)), key=lambda i: (not disagree[i], -len(sets[i])))[:SETS]
     duplicates = [_copies(own, sets[i]) for i in first_sets]
 
     if report.test:
-        test = _shelf(report.test, model)
-        wrong = [(test, report.test, report.test.assessment.mistakes), (own, report.scored, answers.suspects)]
-        pairs = [Copies([Shown(test, row), Shown(own, original)], 2) for row, original in report.test_copies]
+        test = _labelled(report.test.scored, model)
+        wrong = [
+            (test, report.test.scored, report.test.scored.assessment.mistakes),
+            (own, report.scored, answers.suspects),
+        ]
+        pairs = [
+            Copies([Shown(test, row), Shown(own, original)], 2)
+            for row, original in report.test.overlap.copies.items()
+        ]
         test_copies = sorted(pairs, key=lambda pair: not pair.disagree)[:SETS]
     else:
         wrong, test_copies = [(own, report.scored, answers.mistakes)], []
@@ -101,49 +104,41 @@ def gallery(report: Report) -> Gallery:
 
     shown = [item for case in mistakes + suspects for item in (case.subject, *case.neighbors)]
     shown += [item for copies in duplicates + test_copies for item in copies.shown]
-    map_threads(lambda item: item.picture, shown)  # decodes on every core; the albums keep the results
+    map_threads(lambda item: item.picture, shown)  # decodes on every core; the picturess keep the results
     return Gallery(
         mistakes, suspects, training is not None, duplicates, len(sets), sum(disagree), test_copies
     )
 
 
-def _shelf(scored: Scored, model: Model) -> Shelf:
-    album = Album(scored.source, scored.rows, model.features)
-    return Shelf(album, scored.assessment.classes, scored.assessment.y)
+def _labelled(scored: Scored, model: Model) -> LabelledItems:
+    pictures = ItemPictures(scored.items, scored.table, model.features)
+    return LabelledItems(pictures, scored.classes, scored.targets.strata())
 
 
-def _stored(model: Model) -> Shelf | None:
-    """The training images inside a model, which only nearest neighbours on pixels has."""
-    classifier = model.classifier
-    if not (isinstance(classifier, StoredNeighbors) and pixel_shape(model.features)):
-        return None
-    part = Part(RowNumbers(range(len(classifier.rows))), classifier.rows)
-    return Shelf(Album(part, part, model.features), model.class_names, classifier.labels)
-
-
-def _cases(shelf: Shelf, scored: Scored, rows: Indices, known: Shelf, model: Model) -> list[Case]:
+def _cases(
+    labelled: LabelledItems, scored: Scored, rows: Indices, known: LabelledItems, model: Model
+) -> list[Case]:
     """The first of `rows`, each with its nearest items among the `known` ones."""
     rows, answers = rows[:CASES], scored.assessment
     if not len(rows):
         return []
-    metric = (
-        model.classifier.settings.metric if isinstance(model.classifier, StoredNeighbors) else "euclidean"
-    )
-    X, queries = np.asanyarray(known.album.rows.inputs), np.asanyarray(scored.rows.inputs)[rows]
-    _, found = nearest(X, queries, min(NEIGHBORS + 1, len(X)), metric)
+    X, queries = model.filled(known.pictures.table.block), model.filled(scored.table.block)[scored.rows[rows]]
+    _, found = nearest(X, queries, min(NEIGHBORS + 1, len(X)), "euclidean")
     return [
         Case(
-            Shown(shelf, row),
+            Shown(labelled, int(scored.rows[row])),
             answers.classes[answers.predicted[row]],
             float(answers.confidence[row]),
-            [Shown(known, other) for other in others if other != row or known is not shelf][:NEIGHBORS],
+            [Shown(known, other) for other in others if other != scored.rows[row] or known is not labelled][
+                :NEIGHBORS
+            ],
         )
         for row, others in zip(rows.tolist(), found.tolist(), strict=True)
     ]
 
 
-def _copies(shelf: Shelf, rows: Indices) -> Copies:
+def _copies(labelled: LabelledItems, rows: Indices) -> Copies:
     """A few of `rows`, starting with one for each of their labels."""
-    first_of_label = np.sort(np.unique(shelf.y[rows], return_index=True)[1])
+    first_of_label = np.sort(np.unique(labelled.y[rows], return_index=True)[1])
     chosen = dict.fromkeys([*rows[first_of_label].tolist(), *rows[:COPIES_A_SET].tolist()])
-    return Copies([Shown(shelf, row) for row in list(chosen)[:COPIES_A_SET]], len(rows))
+    return Copies([Shown(labelled, row) for row in list(chosen)[:COPIES_A_SET]], len(rows))

@@ -1,11 +1,11 @@
 """The whole page, as one file that asks for nothing else."""
 
 from functools import cache
+from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from pixelfit.classifiers.knn import StoredNeighbors
 from pixelfit.report import wording
 from pixelfit.report.advice import next_steps, noun
 from pixelfit.report.candidates import loss_chart, ranking, sweeps
@@ -15,16 +15,19 @@ from pixelfit.report.gallery import gallery
 from pixelfit.report.pictures import weight_pictures
 from pixelfit.report.reliability import cut_offs, reliability_chart
 from pixelfit.runtime.text import counted, printable
+from pixelfit.targets.assessment import ClassAssessment
 
 
-def render(report: Report) -> str:
+def render(report: Report, folder: Path) -> str:
     """The text of `report.html`, to be saved as UTF-8."""
-    trials, metric = report.trials, report.scored.estimate.metric
+    trials = report.choice
+    if not isinstance(report.scored.assessment, ClassAssessment):
+        return _templates().get_template("figures.html").render(report=report)
     parts = {"Cross-validation" if trials else "Test set": report.scored.assessment}
     if report.test:
-        parts["Test set"] = report.test.assessment
+        parts["Test set"] = report.test.scored.assessment
     classes, items = confusion(report.scored.assessment), gallery(report)
-    leaders, others = ranking(trials, metric) if trials else ([], [])
+    leaders, others = ranking(trials) if trials else ([], [])
     page = _templates().get_template("page.html")
     return page.render(
         report=report,
@@ -34,14 +37,14 @@ def render(report: Report) -> str:
         steps=next_steps(report, classes, items),
         leaders=leaders,
         others=others,
-        sweeps=sweeps(trials, metric) if trials else [],
+        sweeps=sweeps(trials) if trials else [],
         loss=loss_chart(report.model) if trials else None,
         confusion=classes,
         gallery=items,
         reliability=reliability_chart(parts),
         cut_offs={name: cut_offs(answers) for name, answers in parts.items()},
         weights=weight_pictures(report.model),
-        holds_rows=isinstance(report.model.classifier, StoredNeighbors),
+        holds_rows=report.model.holds_training_rows,
     )
 
 

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from pixelfit.classifiers.stack import AffineStack
+from pixelfit.data.feature_table import FeatureTable
 from pixelfit.data.images.containers import UnreadableImage
 from pixelfit.data.images.decoding import decode
 from pixelfit.data.images.levels import BYTES, Levels, to_bytes
-from pixelfit.data.items import Part
+from pixelfit.data.items import Items
 from pixelfit.features.description import Fields
 from pixelfit.features.extractor import read_levels
 from pixelfit.features.framing import Framing, as_image, thumbnail
@@ -35,11 +35,11 @@ class Picture(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Album:
+class ItemPictures:
     """The best picture that is still to be had of each item."""
 
-    source: Part
-    rows: Part
+    items: Items
+    table: FeatureTable
     features: dict[str, Any]  # the description of what made the rows
     _made: dict[int, Picture | None] = field(default_factory=dict)
 
@@ -51,12 +51,12 @@ class Album:
         return self._made[row]
 
     def _original(self, row: int) -> Image.Image | None:
-        inputs, thumbnails = self.source.inputs, self.rows.thumbnails
+        inputs, thumbnails = self.items.inputs, self.table.thumbnails
         if thumbnails is None:
             return None
         if isinstance(inputs, np.ndarray) and inputs.ndim > 2:
             return decode(inputs[row], levels=self._levels).image
-        source = Path(self.source.items[row]) if isinstance(inputs, np.ndarray) else inputs[row]
+        source = Path(self.items.names[row]) if isinstance(inputs, np.ndarray) else inputs[row]
         with suppress(UnreadableImage, OSError):
             if isinstance(source, Path) and not source.is_file():  # opening a pipe would wait for ever
                 return None
@@ -68,9 +68,9 @@ class Album:
 
     def _remembered(self, row: int) -> Image.Image | None:
         if shape := pixel_shape(self.features):
-            values = np.asarray(self.rows.inputs[row])
+            values = np.asarray(self.table.block.rows[row])
             return as_image(to_bytes(values.reshape(shape), BYTES))
-        return None if self.rows.thumbnails is None else as_image(self.rows.thumbnails[row])
+        return None if self.table.thumbnails is None else as_image(self.table.thumbnails[row])
 
     @cached_property
     def _levels(self) -> Levels:
@@ -84,11 +84,11 @@ def pixel_shape(features: dict[str, Any]) -> tuple[int, int, int] | None:
 
 def weight_pictures(model: Model) -> list[tuple[str, Picture]]:
     """Each class's weights, for a linear model on pixels. Mid-grey is zero."""
-    classifier, shape = model.classifier, pixel_shape(model.features)
-    if not (shape and isinstance(classifier, AffineStack) and len(classifier.weights) == 1):
+    linear, shape = model.members[0].classifier.linear_weights, pixel_shape(model.features)
+    if not shape or linear is None or len(model.members) > 1:
         return []
     # Adding one image to every class's weights changes no answer, so their mean is taken out.
-    weights = classifier.weights[0][:, :WEIGHT_CLASSES] - classifier.weights[0].mean(axis=1, keepdims=True)
+    weights = linear[:, :WEIGHT_CLASSES] - linear.mean(axis=1, keepdims=True)
     pictures = []
     for name, column in zip(model.class_names, weights.T, strict=False):
         limit = float(np.quantile(np.abs(column), 1 - WEIGHT_OUTLIERS) or np.abs(column).max() or 1)

@@ -9,8 +9,8 @@ from pixelfit.report.charts import Chart, Line, linear_axis
 from pixelfit.report.wording import percent
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.text import counted
-from pixelfit.selection.assessment import Assessment
 from pixelfit.selection.estimate import wilson
+from pixelfit.targets.assessment import Assessment
 
 CUT_OFFS = (0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 MAX_BINS = 10

@@ -4,14 +4,13 @@ from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
 
+from pixelfit.classifiers.families import FAMILIES
 from pixelfit.runtime.text import printable
 
 # Longer text loses its middle. Together with the caps on every list, these bound the size of the page.
 NAME_LENGTH = 60
 PATH_LENGTH = 200
 SENTENCE_LENGTH = 1000
-
-FAMILY_NAMES = {"knn": "Nearest neighbours", "svm": "SVM", "softmax": "Softmax", "net": "Neural network"}
 
 
 def shortened(text: str, length: int = NAME_LENGTH) -> str:
@@ -30,7 +29,7 @@ def percent(share: float | None) -> str:
 
 
 def family_name(model: str) -> str:
-    return FAMILY_NAMES.get(model, model)
+    return FAMILIES[model].title if model in FAMILIES else model.capitalize()
 
 
 def setting_name(name: str) -> str:
