@@ -3,6 +3,7 @@ import io
 import numpy as np
 import pytest
 from PIL import Image
+from sklearn.linear_model import RidgeCV
 
 from pixelfit.classifiers.classifier import Stored
 from pixelfit.data.feature_table import Block, FeatureTable
@@ -62,13 +63,13 @@ def test_new_frames_from_a_fixed_camera_are_not_named(photos, count, size, noise
     assert seen[count:].sum() <= 1
 
 
-def test_a_fingerprint_is_24_bytes_that_do_not_follow_the_picture():
-    levels = np.random.default_rng(0).integers(30, 220, (500, 1, 1, 3))
-    images = (levels + np.random.default_rng(1).integers(-30, 30, (500, 16, 16, 3))).astype(np.uint8)
-    stored = Fingerprints.of(pictures(map(Image.fromarray, images))).stored()
-    assert sum(array.nbytes for array in stored.arrays.values()) == 24 * 500
-    sketches = [Fingerprints.of(pictures([Image.fromarray(image)])).sketches[0] for image in images]
-    assert np.abs(np.corrcoef(np.c_[levels[:, 0, 0], sketches].T)[:3, 3:]).max() < 0.25
+def test_a_fingerprint_is_24_bytes_from_which_a_picture_cannot_be_learnt(cifar):
+    table = pictures(map(Image.fromarray, cifar["x_train"][:1000]))
+    assert sum(array.nbytes for array in Fingerprints.of(table).stored().arrays.values()) == 24 * 1000
+    sketches = np.array([Fingerprints.of(table.take(np.array([row]))).sketches[0] for row in range(1000)])
+    clues = np.c_[sketches, np.cos(sketches * np.pi / 128), np.sin(sketches * np.pi / 128)]
+    pixels = table.thumbnails.reshape(1000, -1).astype(float)
+    assert RidgeCV().fit(clues[:800], pixels[:800]).score(clues[800:], pixels[800:]) < 0.25
 
 
 @pytest.mark.parametrize("width", [4, 64])

@@ -122,4 +122,7 @@ def test_version_1_is_a_radius_around_centres():
 
 @pytest.mark.parametrize(("offset", "needed"), [(0, False), (1e9, True)])
 def test_float64_is_needed_for_a_column_that_varies_little_beside_its_size(offset, needed):
-    assert fitted(np.random.default_rng(0).normal(size=(99, 3)) + [0, offset, 0]).needs_float64 == needed
+    assert (
+        fitted(np.random.default_rng(0).normal(size=(99, 3)) + np.array([0, offset, 0])).needs_float64
+        == needed
+    )

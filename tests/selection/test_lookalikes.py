@@ -81,8 +81,8 @@ def test_ten_unrelated_photos_a_class_stay_nearly_all_apart(real_data, through_b
 
 
 def test_one_video_for_each_class_is_divided_with_a_note(leaves, embedded):
-    y = np.repeat([0, 1], 9)
-    grouping = group_items(*embedded(arrays(panned(leaves[0], 9, 3) + panned(leaves[1], 9, 3)), y))
+    y = np.repeat([0, 1], 16)
+    grouping = group_items(*embedded(arrays(panned(leaves[0], 16, 2) + panned(leaves[1], 16, 2)), y))
     assert groups_in_class(y, grouping.groups).min() >= 2
     assert any("may be too high" in note for note in grouping.notes)
 

@@ -15,8 +15,9 @@ from pixelfit.runtime.stored import Stored
 from pixelfit.runtime.threads import map_threads
 
 SKETCH_BYTES = 16
-STEPS_PER_LEVEL = 4  # so a byte wraps round every 64 grey levels, which is less than pictures differ by
-# Re-saving or resizing moves a thumbnail by less than this RMS, in grey levels, unless the image is tiny.
+STEPS_PER_LEVEL = 2  # so a byte wraps round every 128 grey levels
+GREY = np.array([3, 6, 1])  # tenths of red, green and blue: the brightness, which JPEG keeps best
+# Re-saving or resizing moves a thumbnail by less than this RMS, in grey levels.
 FARTHEST_COPY = 5
 # A copy is at most this share of the way to the next picture. Frames of one scene are all equally near.
 NEARER = 0.25
@@ -104,14 +105,20 @@ def _flat(thumbnails: Numbers) -> Numbers:
 
 
 def _sketches(thumbnails: Numbers) -> Numbers:
-    """Sums of each thumbnail's values with random signs, of which only the lowest byte is kept.
+    """Sums with random signs of each picture's 8×8 greys and 2×2 colours, of which the lowest byte is kept.
 
-    Two thumbnails that differ by an RMS of r give sums that differ by about r. The high bits, which would
-    say what the picture is like, are gone.
+    Two pictures that differ by an RMS of r give sums that differ by about r. So few sums say no more of
+    a picture than roughly what colour it is.
     """
-    rows = _flat(thumbnails)
-    sums = np.concatenate([rows[part] @ _signs(rows.shape[1]) for part in blocks(*rows.shape)])
-    steps = np.rint(sums.astype(np.float64) * STEPS_PER_LEVEL / np.sqrt(rows.shape[1]))
+
+    def sums(part: slice) -> Numbers:
+        count = len(block := thumbnails[part])
+        cells = block.reshape(count, 8, 2, 8, 2, 3).mean(axis=(2, 4))
+        colours = cells.reshape(count, 2, 4, 2, 4, 3).mean(axis=(2, 4))
+        values = np.hstack([_flat(cells @ GREY / 10), _flat(colours)])
+        return np.asarray(values @ _signs(values.shape[1]) / np.sqrt(values.shape[1]))
+
+    steps = np.rint(np.concatenate(map_threads(sums, blocks(len(thumbnails), 1, 1024))) * STEPS_PER_LEVEL)
     return np.asarray(steps % 256, np.uint8)
 
 

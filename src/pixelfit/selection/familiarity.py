@@ -122,6 +122,6 @@ def _eased(limit: float, values: Numbers, held: _HeldOut) -> Numbers:
     for rows in members(held.y, np.arange(len(values))):
         if (count := len(rows)) >= MIN_MEMBERS:
             deviations = stdtrit(count - 1, 1 - FLAGGED_IN_CLASS) * np.sqrt(1 + 1 / count)
-            kept = np.minimum(values[rows], np.quantile(values[rows], 0.95, method="lower"))  # no wild row
+            kept = np.minimum(values[rows], np.quantile(values[rows], 0.95, method="higher"))  # no wild row
             limits[held.y[rows[0]]] = max(limit, kept.mean() + deviations * kept.std(ddof=1))
     return limits

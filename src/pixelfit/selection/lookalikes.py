@@ -24,7 +24,7 @@ MIN_NEIGHBOR = 5
 # one scene. Under the second it is likely to be, and keeping it in one fold costs little if it is not.
 SURE, LIKELY = 0.45, 0.68
 # Thumbnails agree by chance more often. Their ratios count this many times, and their pixels must correlate.
-THUMBNAIL_DOUBT, MIN_CORRELATION = 1.25, 0.85
+THUMBNAIL_DOUBT, MIN_CORRELATION = 1.5, 0.9
 
 # The most that a group may hold, through sure pairs and through likely ones.
 MOST_OF_A_CLASS = 3 / 4, 1 / 2

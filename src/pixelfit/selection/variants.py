@@ -18,7 +18,7 @@ _CHANGE = (
 _EXTENSION = r"(?:jpe?g|png|bmp|tiff?|webp)"
 _MARKS = re.compile(
     rf"_{_EXTENSION}\.rf\.[0-9a-f]+$"  # Roboflow: IMG_1_jpg.rf.27a3f1
-    rf"|^.+?_original_(?=.+\.{_EXTENSION}_)|\.{_EXTENSION}_[0-9a-f-]{{36}}$"  # Augmentor: a_original_1.jpg_UUID
+    rf"|^.+?_original_(?=.+\.{_EXTENSION}_)|\.{_EXTENSION}_[0-9a-f-]{{36}}$"  # Augmentor
     rf"|^(?:{_CHANGE}(?:\d+|[-_]\d+(?=[-_]\D))?[-_])+"  # aug_IMG_1, aug_2_IMG_1
     rf"|(?:[-_ ]{_CHANGE}(?:[-_]?\d+)?)+$",  # IMG_1_flip, IMG_1_rot90, IMG_1_aug_2
 )
