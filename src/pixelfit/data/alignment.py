@@ -1,12 +1,35 @@
 """Matching a table's columns to those of another, by their headings."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from pixelfit.data.feature_table import FeatureTable
+import numpy as np
+
+from pixelfit.data.feature_table import Block, FeatureTable
 from pixelfit.data.items import Items
+from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import quoted
+
+
+@dataclass(frozen=True, eq=False)
+class TableBlock(Block):
+    """A table's features, and the numeric columns that were left out of them.
+
+    Cells decide what is left out, so a small test table may leave out a column that a model needs.
+    """
+
+    spare: Mapping[str, Numbers] = field(default_factory=dict)
+
+    def take(self, rows: Indices) -> "TableBlock":
+        taken = super().take(rows)
+        assert isinstance(taken, TableBlock)
+        return replace(taken, spare={name: cells[rows] for name, cells in self.usable_spare.items()})
+
+    @property
+    def usable_spare(self) -> dict[str, Numbers]:
+        """Nothing, once the rows of other tables have been added."""
+        return {name: cells for name, cells in self.spare.items() if len(cells) == len(self.rows)}
 
 
 def headings_of(items: Items) -> tuple[str, ...] | None:
@@ -19,13 +42,19 @@ def align_columns(items: Items, headings: Sequence[str] | None) -> Items:
     own = headings_of(items)
     if headings is None or own is None or own == tuple(headings):
         return items
-    position = {name: index for index, name in enumerate(own)}
-    if missing := [name for name in headings if name not in position]:
-        raise InputError(f"The table lacks the columns {quoted(missing, 10)}. It has: {quoted(own, 10)}.")
-    if len(position) < len(own) or len(set(headings)) < len(headings):
-        raise InputError("The table's columns are in another order, and some share a name. Rename them.")
     table = items.source
     assert isinstance(table, FeatureTable)
-    rows = table.block.rows.take([position[name] for name in headings], axis=1)
-    block = replace(table.block, rows=rows, headings=tuple(headings))
+    spare = table.block.usable_spare if isinstance(table.block, TableBlock) else {}
+    extra = [name for name in headings if name not in own and name in spare]
+    position = {name: index for index, name in enumerate((*own, *extra))}
+    if missing := [name for name in headings if name not in position]:
+        raise InputError(f"The table lacks the columns {quoted(missing, 10)}. It has: {quoted(own, 10)}.")
+    if len(set(own)) < len(own) or len(set(headings)) < len(headings):
+        raise InputError("The table's columns are in another order, and some share a name. Rename them.")
+    rows = (
+        np.column_stack([table.block.rows, *(spare[name] for name in extra)]) if extra else table.block.rows
+    )
+    gaps = table.block.gaps or any(np.isnan(spare[name]).any() for name in extra)
+    rows = rows.take([position[name] for name in headings], axis=1)
+    block = replace(table.block, rows=rows, headings=tuple(headings), gaps=gaps)
     return replace(items, source=replace(table, blocks={block.name: block}))

@@ -1,10 +1,10 @@
-"""Labels as users hold them, brought to one discrete value an item."""
+"""Labels as users hold them, brought to one discrete value an item, or to a column for each label."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,16 @@ from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import quoted
 
 MAX_LABEL_LENGTH = 1000  # every label is stored at the width of the longest
+MAX_LABELS = 10_000  # where an item has several, each is a column in memory
 _DECIMAL = re.compile(r"(?:\+|(-))?0*(\d+)(?:(\.\d*[1-9])0*|\.0*)?")
+
+
+class Labels(NamedTuple):
+    """The `labels` and `label_names` of some `Items`, and what was decided on the way."""
+
+    values: Numbers | None
+    names: tuple[str, ...] | None = None
+    notes: tuple[str, ...] = ()
 
 
 def text_labels(texts: Sequence[str]) -> Numbers | None:
@@ -46,7 +55,8 @@ def unify_spellings(labels: Numbers) -> tuple[Numbers, tuple[str, ...]]:
     alike = defaultdict(list)
     for label in filter(None, counts):
         alike[spelling_key(label)].append(label)
-    renamed, apart = {}, []
+    renamed: dict[str, str] = {}
+    apart = []
     for key, spellings in alike.items():
         if len(spellings) == 1:
             continue
@@ -94,6 +104,69 @@ def named_labels(indices: Numbers, names: Sequence[str]) -> Numbers | None:
     return None if table is None else unless_blank(table[indices])
 
 
+def set_labels(sets: Sequence[Collection[str] | None]) -> Labels:
+    """Each item's labels as a row of 1 and 0. None is an unlabelled item, and gives a row of NaN."""
+    spelled = text_labels([label for labels in sets for label in labels or ()])
+    if spelled is None:
+        return Labels(None)
+    spelled, notes = unify_spellings(spelled)
+    names, columns = np.unique(spelled, return_inverse=True)
+    if len(names) > MAX_LABELS:
+        raise InputError(
+            f"There are {len(names):,} different labels, such as {quoted(names[:3].tolist())}, and the limit "
+            f"is {MAX_LABELS:,}. Choose another column with --label-column."
+        )
+    values = np.zeros((len(sets), len(names)), np.float32)
+    values[np.repeat(np.arange(len(sets)), [len(labels or ()) for labels in sets]), columns] = 1
+    values[[labels is None for labels in sets]] = np.nan
+    return Labels(values, tuple(names.tolist()), notes)
+
+
+def flag_labels(flags: Numbers, names: Sequence[str]) -> Labels:
+    """(N, C) flags as 1, 0 and NaN for unknown, with the columns in the order of their names."""
+    values, notes = flags.astype(np.float32), []
+    zeros, minus_ones = values == 0, values == -1
+    if zeros.any() and minus_ones.any():  # the rarer of the two stands for "cannot tell"
+        no, unsure = (0, -1) if zeros.sum() >= minus_ones.sum() else (-1, 0)
+        notes.append(f"In the columns of labels, {no} was read as no, and {unsure} as unknown.")
+        values[values == unsure] = np.nan
+    elif not (zeros.any() or minus_ones.any()):  # ticks: beside one, a blank means no
+        values[np.isnan(values) & (values == 1).any(axis=1, keepdims=True)] = 0
+    values[values == -1] = 0
+    numbered = all(map(str.isdecimal, names))  # so that an array's columns stay where they are
+    order = sorted(range(len(names)), key=lambda column: (numbered and len(names[column]), names[column]))
+    return Labels(values[:, order], tuple(names[column] for column in order), tuple(notes))
+
+
+def given_labels(y: Any, count: int, multi_label: bool = False) -> Labels:
+    """A caller's labels for `count` rows: one each, one-hot rows, (N, C) flags, or a collection each."""
+    labels = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
+    if labels.ndim not in (1, 2) or len(labels) != count:
+        return Labels(array_labels(labels, count))
+    if labels.ndim == 2 and labels.shape[1] > 1 and (flags := _as_flags(labels)) is not None:
+        if multi_label or not _is_one_hot(flags).all():
+            return flag_labels(flags, list(map(str, getattr(y, "columns", range(flags.shape[1])))))
+        return Labels(array_labels(flags, count))
+    if labels.dtype == object and any(map(_is_collection, labels)) and labels.shape[1:] != (1,):
+        if any(
+            isinstance(label, float) and label % 1 > 0
+            for row in labels
+            if _is_collection(row)
+            for label in row
+        ):
+            raise InputError("The labels hold fractions. Labels name classes: give whole numbers or strings.")
+        rows = (list(row) if _is_collection(row) else [row] for row in labels)
+        texts = ([_as_text(label) for label in row] for row in rows)
+        return set_labels([None if row == [""] else list(filter(None, row)) for row in texts])
+    single = array_labels(labels, count)
+    if single is None:
+        return Labels(None)
+    if multi_label:
+        return set_labels([label.split("|") if label else None for label in single.astype(str).tolist()])
+    single, notes = unify_spellings(single)
+    return Labels(single, None, notes)
+
+
 def array_labels(y: Any, count: int) -> Numbers | None:
     """The (N,) labels of `count` rows. Numbers keep their dtype; among strings, None and NaN are blank."""
     labels = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
@@ -124,24 +197,44 @@ def _from_objects(values: list[Any]) -> Numbers:
     if all(isinstance(value, Real | np.bool_) for value in values):
         return np.array(values)
 
-    def text(value: Any) -> str:
-        if isinstance(value, bytes):
-            return value.decode(errors="backslashreplace")
-        if isinstance(value, list | tuple | set | dict | np.ndarray):
-            raise InputError(f"One label is {value!r}. Give each row one label: a whole number or a string.")
-        missing = not isinstance(value, str) and str(value) in ("None", "nan", "<NA>")
-        return "" if missing else str(value)
-
-    labels = text_labels([text(value) for value in values])
+    labels = text_labels([_as_text(value) for value in values])
     return np.full(len(values), "") if labels is None else labels
 
 
+def _as_text(value: Any) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if _is_collection(value) or isinstance(value, dict):
+        raise InputError(f"One label is {value!r}. A label is a whole number or a string.")
+    missing = not isinstance(value, str) and str(value) in ("None", "nan", "<NA>")
+    return "" if missing else str(value)
+
+
+def _is_collection(value: Any) -> bool:
+    return isinstance(value, list | tuple | set | frozenset | np.ndarray)
+
+
+def _as_flags(labels: Numbers) -> Numbers | None:
+    """(N, C) labels as numbers, if each is 1, 0, -1 or missing."""
+    if labels.dtype == object:
+        cells = [
+            cell if isinstance(cell, Real | np.bool_) else _as_text(cell) or np.nan for cell in labels.flat
+        ]
+        labels = np.array(cells).reshape(labels.shape)
+    if labels.dtype.kind not in "biuf":
+        return None
+    return labels if ((labels == 0) | (labels == 1) | (labels == -1) | np.isnan(labels)).all() else None
+
+
+def _is_one_hot(labels: Numbers) -> Numbers:
+    return np.asarray(((labels == 1).sum(axis=1) == 1) & ((labels != 0).sum(axis=1) == 1))
+
+
 def _from_one_hot(labels: Numbers) -> Numbers:
-    one_hot = ((labels == 1).sum(axis=1) == 1) & ((labels != 0).sum(axis=1) == 1)
-    if not one_hot.all():
+    if not (one_hot := _is_one_hot(labels)).all():
         raise InputError(
             f"The labels have shape {labels.shape}, and row {np.argmin(one_hot)} (counting from 0) is not "
-            "one-hot. Give each row exactly one class."
+            "one-hot. Give each row one class, or 1 and 0 for each of several labels."
         )
     indices: Numbers = labels.argmax(axis=1)
     return indices

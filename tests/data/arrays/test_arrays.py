@@ -1,6 +1,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -52,8 +53,8 @@ def test_labels_keep_their_type(y, expected):
         ((X, [0, 1, 0]), "4 rows"),
         ((X, [0, 1, np.nan, 1]), "row 2"),
         ((X, [0, 0.37, 1, 1]), "0.37"),
-        ((X, np.ones((4, 3))), "one-hot"),
-        ((X, [[0], [1, 2], [0], [1]]), "one label"),
+        ((X, np.full((4, 3), 0.3)), "one-hot"),
+        ((X, [{"a": 1}, 1, 0, 1]), "One label is"),
         ((np.array([[1, 2], [3, np.inf]]), [0, 1]), "Row 1"),
         ((X[:0], []), "at least one row"),
         ((X[0], X[0]), "shape (90,)"),
@@ -128,3 +129,28 @@ def test_inputs_keep_their_order_and_their_repeats(photos, here):
     items = [item.replace("\\", "/") for item in read_inputs(["b.jpg", "new", "set", "b.jpg"]).items]
     assert items == ["b.jpg", "new/2.jpg", "new/x/1.jpg", "set/test/a/1.jpg", "b.jpg"]
     assert len(read_inputs(here.rglob("1.jpg"))) == 3
+
+
+@pytest.mark.parametrize(
+    ("y", "names"),
+    [
+        ([[1, 1], [0, 0], [None, None], [0, 1]], ("0", "1")),
+        (np.array([[1, 1], [-1, -1], [np.nan, np.nan], [-1, 1]]), ("0", "1")),
+        (pd.DataFrame({"sea": [1, 0, None, 1], "car": [1, 0, None, 0]}), ("car", "sea")),
+        ([{"sea", "car"}, [], None, ("sea",)], ("car", "sea")),
+    ],
+)
+def test_several_labels_an_item(y, names):
+    part = read_dataset((X, y)).train
+    np.testing.assert_array_equal(
+        part.labels, np.float32([[1, 1], [0, 0], [np.nan] * 2, [0, 1]]), strict=True
+    )
+    assert part.label_names == names
+
+
+def test_one_hot_rows_are_several_labels_only_when_asked_and_keep_their_order(here):
+    y = np.eye(12)[[2, 0, 11, 1]]
+    np.savez("a.npz", X=X, y=y)
+    assert read_dataset("a.npz").train.labels.tolist() == [2, 0, 11, 1]
+    part = read_dataset("a.npz", multi_label=True).train
+    assert (part.labels.tolist(), part.label_names) == (y.tolist(), tuple(map(str, range(12))))

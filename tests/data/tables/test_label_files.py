@@ -85,10 +85,10 @@ def test_a_missing_image_is_skipped_and_all_missing_is_an_error(table, refusal, 
 
 
 def test_label_column_settles_two_readings(table, refusal):
-    path = table("image,species,age\nimg/a.jpg,cat,young\n")
-    assert "species, age" in refusal(path)
-    assert "no column 'sex'" in refusal(path, label_column="sex")
-    for choice in ("age", "Age", "3"):
+    path = table("image,species,stage\nimg/a.jpg,cat,young\n")
+    assert '"species", "stage"' in refusal(path)
+    assert 'no column "sex"' in refusal(path, label_column="sex")
+    for choice in ("stage", "Stage", "3"):
         assert read_dataset(path, label_column=choice).train.labels.tolist() == ["young"]
 
 
@@ -97,12 +97,15 @@ def test_label_column_settles_two_readings(table, refusal):
     [
         ("", "empty"),
         ("image,label\n", "no rows"),
-        (FILE + "img/a.jpg,dog\n", "'001' on line 2 and 'dog' on line 6"),
+        (FILE + "img/a.jpg,dog\n", '"001" on line 2 and "dog" on line 6'),
         (FILE.replace("NA", "cat, black"), "Line 3 has 3 cells"),
         (FILE.replace("NA", '"cat'), "Line 3 is not valid CSV"),
         (FILE.replace("NA", "x" * 2000), "limit is 1,000"),
-        ("before,after,label\nimg/a.jpg,img/b.jpg,x\n", "before, after"),
-        ("image,label,class\nimg/a.jpg,x,y\n", "label, class"),
+        (
+            "before,after,label\nimg/a.jpg,img/b.jpg,x\n",
+            '"before", "after". Choose one, by name or by number from 1, with --image-column',
+        ),
+        ("image,label,class\nimg/a.jpg,x,y\n", '"label", "class"'),
     ],
     ids=range(8),
 )

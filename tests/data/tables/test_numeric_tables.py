@@ -42,9 +42,9 @@ def test_a_table_as_people_save_it_gives_the_clean_result(text, table):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (FILE.replace("1.5", ""), "Line 2 has '' in column 'a'"),
-        (FILE.replace("3e2", "NaN"), "Line 3 has 'NaN' in column 'b'"),
-        ("label,a,b\nx,1,(2)\ny,2,(3)\n", "Line 2 has '(2)'"),
+        (FILE.replace("1.5", "<0.1"), 'Line 2 has "<0.1" in column "a"'),
+        (FILE.replace("3e2", "inf"), 'Line 3 has "inf" in column "b"'),
+        ("label,a,b\nx,1,(2)\ny,2,(3)\n", 'Line 2 has "(2)"'),
         ("label;a\nx;1,234\ny;12\n", "decimals or thousands"),
         ("label;a\nx;1,5\ny;1.200\n", "decimals or thousands"),
         ("a,b,c\n1,2,3\n", "--label-column"),
@@ -110,3 +110,30 @@ def test_any_finite_numbers_come_back_exactly(table):
 
 def test_damage_is_only_ever_an_input_error(table, damage):
     assert damage(table(FILE), count=150) > 0
+
+
+@pytest.mark.parametrize("gap", ["", " ", "NA", "?", "n/a", "NaN", "#N/A", "null"])
+def test_a_blank_cell_is_a_gap_and_a_code_is_left_alone(gap, table):
+    part = read_dataset(table(f"a,b,label\n{gap},-9999,x\n2.5,{gap},y\n1,3,x\n")).train
+    np.testing.assert_array_equal(part.inputs, [[np.nan, -9999], [2.5, np.nan], [1, 3]])
+    assert part.source.block.gaps
+    assert not read_dataset(table(FILE)).train.source.block.gaps
+
+
+@pytest.mark.parametrize("first", ["class", "mineral", ""])
+@pytest.mark.parametrize("headings", [np.arange(900, 400, -50), np.geomspace(1, 90, 10).round(2)])
+def test_headings_may_be_numbers(first, headings, table):
+    X = np.random.default_rng(0).normal(size=(6, 10))
+    lines = [[first, *headings], *([label, *row] for label, row in zip("ababab", X, strict=True))]
+    text = "\n".join(",".join(map(str, line)) for line in lines)
+    part = read_dataset(table(text), label_column=None if first else 1).train
+    assert (part.inputs.tolist(), part.labels.tolist()) == (X.tolist(), list("ababab"))
+
+
+def test_a_class_named_like_a_heading_does_not_make_a_header(table):
+    part = read_dataset(table("0.5 1.5 target\n0.1 0.2 other\n0.3 0.9 target\n")).train
+    assert part.labels.tolist() == ["target", "other", "target"]
+
+
+def test_words_are_not_taken_for_the_label_where_the_last_column_could_be(table, refusal):
+    assert '"sex", "died"' in refusal(table("sex,bp,bmi,died\nm,1.5,2,0\nf,2.5,3,0\nm,3.5,1,1\n"))

@@ -55,7 +55,7 @@ def test_images_keep_their_names_and_may_lie_beside_the_file(here):
 
 def test_label_column_settles_two_class_columns(here, refusal):
     path = shard(here / "a.parquet", [b"a"], fine_label=[0], coarse_label=[1])
-    assert "fine_label, coarse_label" in refusal(path)
+    assert '"fine_label", "coarse_label"' in refusal(path)
     assert read_dataset(path, label_column="coarse_label").train.labels.tolist() == ["dog"]
 
 
@@ -72,10 +72,29 @@ def test_images_do_not_stay_in_memory(here):
 
 def test_a_table_without_images_and_a_missing_extra_are_named(here, refusal, monkeypatch):
     pq.write_table(pa.table({"text": ["a"], "label": [1]}), here / "a.parquet")
-    assert "text, label" in refusal("a.parquet")
+    assert 'images in column "text"' in refusal("a.parquet")
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     assert "[parquet]" in refusal("a.parquet")
 
 
 def test_damage_is_only_ever_an_input_error(here, damage):
     assert damage(shard(here / "a.parquet", [b"a", b"b"], label=[0, 1])) >= 20
+
+
+def test_lists_of_classes_are_several_labels(here, sets):
+    path = shard(here / "a.parquet", [b"a", b"b", b"c", b"d"], labels=[[0, 1], [], None, [1]])
+    assert sets(read_dataset(path).train) == [{"cat", "dog"}, set(), None, {"dog"}]
+
+
+def test_subjects_are_found_across_shards(here):
+    for n in range(2):
+        shard(here / f"hub/train-{n}.parquet", [b"a"] * 6, None, label=[0, 1] * 3, tree_id=list(range(6)))
+    assert read_dataset("hub").train.groups.tolist() == list("012345012345")
+
+
+def test_a_column_of_vectors_holds_the_features(here):
+    X = np.random.default_rng(0).normal(size=(4, 6)).astype(np.float32)
+    pq.write_table(pa.table({"file": list("abcd"), "vector": list(X), "label": [1, 0, 1, 0]}), "a.parquet")
+    part = read_dataset("a.parquet").train
+    np.testing.assert_array_equal(part.inputs, X, strict=True)
+    assert (part.labels.tolist(), part.names) == ([1, 0, 1, 0], list("abcd"))

@@ -10,26 +10,38 @@ from PIL import Image
 
 from pixelfit.data.feature_table import Block, FeatureTable
 from pixelfit.data.images.decoding import from_pillow
-from pixelfit.data.items import Encoded, Images, Items
-from pixelfit.data.labels import array_labels
+from pixelfit.data.items import Dataset, Encoded, Images, Items, Request
+from pixelfit.data.labels import Labels, array_labels, given_labels
 from pixelfit.data.lazy import RowNumbers
 from pixelfit.data.refusals import reading
+from pixelfit.data.tables.frames import is_frame, read_frame
 from pixelfit.linalg.rows import as_rows
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
 
 
-def array_part(X: Any, y: Any = None, groups: Any = None) -> Items:
+def read_in_memory(request: Request, X: Any, y: Any = None, groups: Any = None) -> Dataset:
+    """An array, a list of images or a data frame, whose columns may hold its labels and its split."""
+    if is_frame(X):
+        return read_frame(X, request, y, groups)
+    return Dataset(array_part(X, y, groups, request.multi_label))
+
+
+def array_part(X: Any, y: Any = None, groups: Any = None, multi_label: bool = False) -> Items:
     """Rows, image arrays, or a list of paths or images, with their labels and groups."""
-    return _labelled(_listed_images(list(X)), y, groups) if _lists_images(X) else numeric_part(X, y, groups)
+    if is_frame(X):
+        request = Request(multi_label=multi_label, predicting=y is None)
+        return read_frame(X, request, y, groups, split=False).train
+    if _lists_images(X):
+        return _labelled(_listed_images(list(X)), y, groups, multi_label)
+    return numeric_part(X, y, groups, multi_label)
 
 
-def numeric_part(X: Any, y: Any = None, groups: Any = None) -> Items:
+def numeric_part(X: Any, y: Any = None, groups: Any = None, multi_label: bool = False) -> Items:
     """Rows or image arrays, with their labels and groups."""
     inputs = _as_inputs(_as_numbers(X))
-    names = tuple(map(str, X.columns)) if hasattr(X, "columns") else None
-    source = FeatureTable.of(Block(inputs, headings=names)) if inputs.ndim == 2 else Images(inputs)
-    return _labelled(Items(RowNumbers(range(len(inputs))), source), y, groups)
+    source = FeatureTable.of(Block(inputs)) if inputs.ndim == 2 else Images(inputs)
+    return _labelled(Items(RowNumbers(range(len(inputs))), source), y, groups, multi_label)
 
 
 def is_one_image(value: Any) -> bool:
@@ -38,9 +50,16 @@ def is_one_image(value: Any) -> bool:
     return isinstance(value, Image.Image) or (len(shape) == 3 and shape[2] in (3, 4) and shape[1] > 4)
 
 
-def _labelled(part: Items, y: Any, groups: Any) -> Items:
-    labels, groups = (None if values is None else array_labels(values, len(part)) for values in (y, groups))
-    return replace(part, labels=labels, groups=None if groups is None else groups.astype(str))
+def _labelled(part: Items, y: Any, groups: Any, multi_label: bool) -> Items:
+    labels = Labels(None) if y is None else given_labels(y, len(part), multi_label)
+    groups = None if groups is None else array_labels(groups, len(part))
+    return replace(
+        part,
+        labels=labels.values,
+        label_names=labels.names,
+        groups=None if groups is None else groups.astype(str),
+        notes=labels.notes,
+    )
 
 
 def _as_inputs(X: Numbers) -> Numbers:

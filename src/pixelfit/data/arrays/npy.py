@@ -72,7 +72,7 @@ def read_npz(path: Path, request: Request) -> Dataset:
         archive = zipfile.ZipFile(path)
     with archive:
         members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
-        return _by_name(list(members), load)
+        return _by_name(list(members), load, request)
 
 
 def read_safetensors(path: Path, request: Request) -> Dataset:
@@ -92,7 +92,7 @@ def read_safetensors(path: Path, request: Request) -> Dataset:
         names = sorted(checked.keys())
         length = int.from_bytes(file.read(8), "little")
         header = json.loads(file.read(length))
-    return _by_name(names, load)
+    return _by_name(names, load, request)
 
 
 def _npy_header(head: bytes) -> tuple[Declared, int]:
@@ -112,7 +112,7 @@ def _widen_bfloat16(halves: Numbers) -> Numbers:
     return words.view(np.float32).reshape(halves.shape)
 
 
-def _by_name(names: Sequence[str], load: Callable[[str], Numbers]) -> Dataset:
+def _by_name(names: Sequence[str], load: Callable[[str], Numbers], request: Request) -> Dataset:
     slots: dict[str, dict[str, str]] = {}  # role, then kind
     for name in names:
         role = role_in_name(name) or "train"
@@ -131,7 +131,9 @@ def _by_name(names: Sequence[str], load: Callable[[str], Numbers]) -> Dataset:
     for role, kinds in slots.items():
         arrays = {kind: load(name) for kind, name in kinds.items()}
         try:
-            parts[role] = numeric_part(arrays["X"], arrays.get("y"), arrays.get("groups"))
+            parts[role] = numeric_part(
+                arrays["X"], arrays.get("y"), arrays.get("groups"), request.multi_label
+            )
         except InputError as error:
             raise InputError(f"{kinds['X']}: {error}") from error
     return assemble(parts)

@@ -1,26 +1,24 @@
 """Delimited text, as people and spreadsheets save it: finding the delimiter, the header and the rows."""
 
 import csv
-import re
 import unicodedata
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
 from pixelfit.data.images.containers import has_image_suffix
 from pixelfit.data.items import Request
-from pixelfit.data.splits import role_of
-from pixelfit.data.tables.columns import IMAGE_NAMES, LABEL_NAMES, SPLIT_NAMES, group_column, named, plain
+from pixelfit.data.tables.columns import IMAGE_NAMES, LABEL_NAMES, asked_names, plain
+from pixelfit.data.tables.numbers import is_gap, is_number, mostly_numbers
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import unquote_cell
 
 _DELIMITERS = "\t;|,"  # a tie goes to the earlier, since commas also turn up inside cells
 _SAMPLE_ROWS = 60  # several times the longest title, and still instant
-_NUMBER = re.compile(r"\s*[+\-−]?(\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?\s*|\s*[+-]?(nan|inf)\s*", re.IGNORECASE)
 
 
 class Row(NamedTuple):
@@ -68,39 +66,33 @@ class Table:
         sample = (self.header, *self.sample)
         return replace(self, columns=columns, header=None, first_line=self.header.line, sample=sample)
 
-    def group_column(self) -> int | None:
-        """The column whose values keep rows in one fold."""
-        return group_column(self.columns)
-
-    def split_column(self) -> int | None:
-        """The column that says which rows train and which are held out."""
-        columns = named(self.columns, SPLIT_NAMES)
-        return next((column for column in columns if any(map(role_of, self.seen(column)))), None)
-
 
 def open_table(path: Path, request: Request) -> Table:
-    """Work out the layout of a CSV or TSV file from its first rows."""
-    samples = {delimiter: _sample(path, delimiter) for delimiter in _DELIMITERS}
-    delimiter = max(_DELIMITERS, key=lambda d: _agreement(samples[d])[1])
-    width, agreeing = _agreement(samples[delimiter])
-    if not agreeing:
-        delimiter = ","
+    """Work out the layout of a delimited file from its first rows."""
+    delimiter = _delimiter(path)
     with closing(_records(path, delimiter)) as records:
         rows = list(islice(records, _SAMPLE_ROWS))
     if not rows:
         raise InputError("The file is empty. Expected a header, then one row an item.")
     if "\0" in "".join(rows[0].cells):
-        raise _not_utf8()
+        raise not_utf8()
 
-    labels = LABEL_NAMES | ({plain(request.label_column or "")} - {""})
-    header = _header(rows, width, labels)
+    width = _agreement(rows)[0]
+    known = LABEL_NAMES | IMAGE_NAMES | asked_names(request)
+    header = _header(rows, width, known)
     columns = [text_of(cell) for cell in header.cells]
     sample = tuple(row for row in rows if row.line > header.line)
     table = Table(path, delimiter, tuple(columns), header, header.line + 1, sample)
-    if _is_data(header.cells):
-        return replace(table, columns=("",) * max(width, len(columns))).without_header()
+    if _is_data(header, sample, known):
+        widest = max(len(row.cells) for row in (header, *sample)) if delimiter == " " else len(columns)
+        return replace(table, columns=("",) * max(width, widest)).without_header()
     if not sample:
         raise InputError("There is a header, but no rows below it.")
+    # R, and lists such as CelebA's, give the rows' names no heading.
+    if all(len(row.cells) == len(columns) + 1 and row.cells[-1].strip() for row in sample):
+        firsts = table.seen(0)
+        if len(set(firsts)) == len(firsts) > 1 and plain(columns[0]) not in IMAGE_NAMES:
+            return replace(table, columns=("", *columns))
     return table
 
 
@@ -109,23 +101,11 @@ def text_of(cell: str) -> str:
     return unicodedata.normalize("NFC", unquote_cell(cell.strip()))
 
 
-def role_in(row: Row, column: int) -> str:
-    """The role that a row's split column gives it. Blank trains."""
-    role = role_of(name := text_of(row.cells[column]) or "train")
-    if role is None:
-        raise InputError(f"Line {row.line} is in the part {name!r}. Expected train, val or test.")
-    return role
-
-
-def is_number(cell: str) -> bool:
-    """Whether a cell looks like a number, in any country's spelling."""
-    return bool(_NUMBER.fullmatch(cell))
-
-
 def _records(path: Path, delimiter: str) -> Generator[Row, None, None]:
     """The rows that are neither blank nor comments."""
     with path.open(encoding="utf-8-sig", errors="surrogatepass", newline="") as file:
-        reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
+        lines: Iterable[str] = map(_with_name_quoted, file) if delimiter == " " else file
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
         line = 1
         try:
             for cells in reader:
@@ -135,9 +115,22 @@ def _records(path: Path, delimiter: str) -> Generator[Row, None, None]:
                     yield Row(line, cells)
                 line = reader.line_num + 1
         except UnicodeDecodeError as error:
-            raise _not_utf8() from error
+            raise not_utf8() from error
         except csv.Error as error:
             raise _Malformed(f"Line {line} is not valid CSV: {error}. Check its double quotes.") from error
+
+
+def _with_name_quoted(line: str) -> str:
+    """A line of a list parted by spaces. An image's name that starts it may hold spaces itself."""
+    line = line.strip()
+    cells = line.split()
+    if line.startswith("#") and not has_image_suffix(cells[0]):
+        return ""
+    if '"' in line:
+        return line
+    end = next((n for n, cell in enumerate(cells[:-1]) if has_image_suffix(cell)), 0)
+    *_, rest = line.split(None, end + 1) or [""]
+    return f'"{line.removesuffix(rest).strip()}" {rest}' if end else " ".join(cells)
 
 
 def _is_remark(cells: Sequence[str]) -> bool:
@@ -148,11 +141,30 @@ class _Malformed(InputError):
     """Perhaps only because the delimiter is the wrong one."""
 
 
-def _not_utf8() -> InputError:
+def not_utf8() -> InputError:
+    """The refusal of a file in another encoding."""
     return InputError(
         "The file is not UTF-8 text. It may be UTF-16 or Windows-1252, which Excel writes by default. "
         'Save it again as UTF-8: in Excel, choose "CSV UTF-8".'
     )
+
+
+def _delimiter(path: Path) -> str:
+    """The one that parts the most rows. Spaces part a list only where nothing else does."""
+    samples = {delimiter: _sample(path, delimiter) for delimiter in _DELIMITERS}
+    delimiter = max(_DELIMITERS, key=lambda d: _agreement(samples[d])[1])
+    rows, parted = samples[delimiter], _agreement(samples[delimiter])[1]
+    spaced = _sample(path, " ")
+    lists_images = bool(spaced) and len(spaced[-1].cells) > 1 and has_image_suffix(spaced[-1].cells[0])
+    if 2 * parted > len(rows) and not (lists_images and not _lists_image(rows[-1])):
+        return delimiter
+    # A line that ends in an image's name is that name alone, unless a class comes first: "3 a.jpg".
+    cut = [
+        r for r in spaced if len(r.cells) > 1 and (not has_image_suffix(r.cells[-1]) or is_number(r.cells[0]))
+    ]
+    if 2 * len(cut) > len(spaced):
+        return " "
+    return delimiter if parted else ","
 
 
 def _sample(path: Path, delimiter: str) -> list[Row]:
@@ -169,19 +181,22 @@ def _agreement(rows: Sequence[Row]) -> tuple[int, int]:
     return (widths.most_common(1)[0][0], widths.total()) if widths else (1, 0)
 
 
-def _header(rows: Sequence[Row], width: int, labels: frozenset[str]) -> Row:
+def _header(rows: Sequence[Row], width: int, known: frozenset[str]) -> Row:
     """The row that names the columns or, failing that, the first row of data. Titles lie above it."""
     wide = [row for row in rows if len(_filled(row.cells)) >= min(2, width)] or list(rows)
     for row in wide:
         if _lists_image(row):
             break
-        if named(row.cells, labels | IMAGE_NAMES) and not _is_data(row.cells):
+        if len(row.cells) >= width - 1 and _has_known_heading(row, wide, known):
             return row
     fullest = Counter(len(_filled(row.cells)) for row in wide).most_common(1)[0][0]
+    gappy = len({len(_filled(row.cells)) for row in wide[1:]}) > 1
     return next(
         row
         for row in rows
-        if len(_filled(row.cells)) >= max(fullest - 1, min(2, fullest)) or _lists_image(row)
+        if len(_filled(row.cells)) >= max(fullest - 1, min(2, fullest))
+        or _lists_image(row)
+        or (gappy and len(row.cells) == width and any(map(is_number, row.cells)))
     )
 
 
@@ -189,14 +204,50 @@ def _lists_image(row: Row) -> bool:
     return any(map(has_image_suffix, _filled(row.cells)))
 
 
-def _is_data(cells: Sequence[str]) -> bool:
-    filled = _filled(cells)
-    numbers = list(filter(is_number, filled))
-    # pandas names unnamed columns 0, 1, 2 and so on.
-    counting = any(numbers == [str(n + first) for n in range(len(numbers))] for first in (0, 1))
-    if counting and (len(numbers) > 3 or any(plain(cell) in LABEL_NAMES for cell in filled)):
-        numbers = []
-    return any(map(has_image_suffix, filled)) or 2 * len(numbers) >= len(filled)
+def _has_known_heading(row: Row, rows: Sequence[Row], known: frozenset[str]) -> bool:
+    """A class may be named "target" or "photo" too, but then it turns up again in its column."""
+    others = [other.cells for other in rows if other.cells != row.cells]
+    return any(
+        plain(cell) in known and [cell] not in (cells[column : column + 1] for cells in others)
+        for column, cell in enumerate(row.cells)
+    )
+
+
+def _is_data(row: Row, below: Sequence[Row], known: frozenset[str]) -> bool:
+    """Whether `row` is like the rows below it, rather than their headings."""
+    if _lists_image(row):
+        return True
+    if _has_known_heading(row, below, known):
+        return False
+    filled = [cell for cell in row.cells if not is_gap(cell)]
+    if 2 * sum(map(is_number, filled)) < len(filled):
+        return _repeats_below(row, below)
+    for column, cell in enumerate(row.cells):
+        under = [other.cells[column] for other in below if column < len(other.cells)]
+        if len(under) > 3 and not (is_number(cell) or is_gap(cell)) and all(map(is_number, under)):
+            return False
+    # Wavelengths, years, and the 0, 1, 2... that pandas gives unnamed columns, run in order.
+    return not (_in_order(row.cells) and not any(_in_order(other.cells) for other in below[:3]))
+
+
+def _repeats_below(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row of mostly words has numbers above all numbers, and a word that its column repeats."""
+    others = [
+        other.cells for other in below if other.cells != row.cells and len(other.cells) == len(row.cells)
+    ]
+    columns = list(zip(row.cells, *others, strict=True))
+    fits = all(is_number(cell) == mostly_numbers(under) for cell, *under in columns if _filled(under))
+    return fits and any(cell.strip() and cell in under for cell, *under in columns)
+
+
+def _in_order(cells: Sequence[str]) -> bool:
+    try:
+        numbers = [float(cell.replace(",", ".")) for cell in cells if is_number(cell)]
+    except ValueError:
+        return False
+    steps = [after - before for before, after in pairwise(numbers)]
+    enough = len(steps) >= 7 or (len(steps) >= 3 and len(set(steps)) == 1)  # fewer fall in order by chance
+    return enough and (min(steps) > 0 or max(steps) < 0)
 
 
 def _filled(cells: Sequence[str]) -> list[str]:

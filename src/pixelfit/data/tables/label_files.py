@@ -1,143 +1,151 @@
-"""A table that names images and gives their labels."""
+"""A table as a data set: images with their labels, or rows of numbers with theirs."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from pixelfit.data.images.containers import has_image_suffix
-from pixelfit.data.items import Dataset, Images, Items, Request, Skipped
-from pixelfit.data.labels import text_labels
-from pixelfit.data.splits import split_rows
-from pixelfit.data.tables.columns import (
-    ID_NAMES,
-    IMAGE_NAMES,
-    KNOWN_NAMES,
-    LABEL_NAMES,
-    ROW_NAMES,
-    asked_for,
-    headings,
-    is_predictions,
-    label_column,
-    named,
-)
-from pixelfit.data.tables.delimited import Row, Table, open_table, role_in, text_of
-from pixelfit.data.tables.lookup import find_images
-from pixelfit.data.tables.numeric import numeric_columns, read_numeric_table
-from pixelfit.runtime.errors import InputError
-from pixelfit.runtime.progress import note
-from pixelfit.runtime.text import listed
+import numpy as np
 
-_MANY_COLUMNS = 16  # this many numbers beside a name are its features, not a box or a size
+from pixelfit.data.items import Dataset, Images, Items, Origin, Request, Skipped
+from pixelfit.data.labels import text_labels
+from pixelfit.data.lazy import RowNumbers
+from pixelfit.data.splits import split_rows
+from pixelfit.data.tables.columns import KNOWN_NAMES, named, shown
+from pixelfit.data.tables.delimited import open_table
+from pixelfit.data.tables.image_columns import Located
+from pixelfit.data.tables.leaks import joined
+from pixelfit.data.tables.numeric import numeric_source
+from pixelfit.data.tables.roles import Given, Roles, decide_roles
+from pixelfit.data.tables.sheet import Column, Sheet
+from pixelfit.data.tables.text_files import load_delimited, load_json_lines
+from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.errors import InputError
+from pixelfit.runtime.text import counted, quoted
+
+_NO_SUBJECT = frozenset({"?", "-", "na", "n/a", "nan", "null", "none", "unknown"})
 
 
 def read_table(path: Path, request: Request) -> Dataset:
-    """A CSV or TSV file: a label file if it names images, otherwise a table of numbers."""
+    """Delimited text or JSON lines: a label file if it names images, otherwise a table of numbers."""
+    if path.suffix.lower() in (".jsonl", ".ndjson"):
+        return read_sheet(load_json_lines(path), request)
     table = open_table(path, request)
-    numeric = set(numeric_columns(table))
-    column = _named_images(table)
-    certain = column is not None
-    if column is None and len(numeric) < _MANY_COLUMNS:
-        column = _possible_images(table, numeric, request)
-    if column is None:
-        return read_numeric_table(table, request)
+    roles = decide_roles(load_delimited(table, request), request, Given())
+    # "a,cat" above "b,dog" looks like a header, until an image named a turns up.
+    if table.header and roles.images and not named(table.columns, KNOWN_NAMES - {""}):
+        heading = roles.images.column.heading
+        if heading in roles.images.finder.find([heading, *roles.images.column.texts[:20]]):
+            roles = decide_roles(load_delimited(table.without_header(), request), request, Given())
+    return as_dataset(roles)
 
-    names = [text_of(row.cells[column]) for row in table.rows()]
-    heading = "" if named(table.columns, KNOWN_NAMES - {""}) or not table.header else table.columns[column]
-    found = find_images([*names, heading], path, either_root=is_predictions(table.columns))
-    if heading in found:
-        table = table.without_header()
-    spare = _spare(table, column)
-    features = len(numeric.intersection(spare)) - numeric.issuperset(spare)  # one may be the label
-    if features >= (_MANY_COLUMNS if certain else 1):
-        if 2 * len(found) < len(set(names)):
-            return read_numeric_table(table, request)
-        if not certain and column in numeric:
-            raise InputError(
-                f"Column {table.columns[column]!r} could number the rows, or name images such as "
-                f"{next(iter(found.values()))}. Give it the heading 'row' to learn from the table's numbers, "
-                "or 'image' to learn from the images."
-            )
-    if not found:
+
+def read_sheet(sheet: Sheet, request: Request) -> Dataset:
+    """A table that is already in memory."""
+    return as_dataset(decide_roles(sheet, request, Given()))
+
+
+def as_dataset(roles: Roles, pictures: Items | None = None, parts: Sequence[str] | None = None) -> Dataset:
+    """The rows as items, divided by the split. `pictures` and `parts` come from outside the columns."""
+    items, parts = as_items(roles, pictures), parts or (roles.split.roles if roles.split else None)
+    if roles.images:
+        items, parts = _one_item_an_image(items, roles, roles.images, parts)
+    labels_needed = roles.sheet.path and not (roles.request.predicting or isinstance(items.source, Images))
+    if labels_needed and not roles.taken["labels"]:
         raise InputError(
-            f"None of the images in column {table.columns[column]!r} was found, such as "
-            f"{listed([name for name in names if name], 3)}. They were looked for in "
-            f"{path.absolute().parent}, in its subfolders and in the working directory."
+            f"No column is named label. The columns are: {shown(roles.sheet.headings)}. Choose one, "
+            "by name or by number from 1, with --label-column, or several with commas between them."
         )
-    return _read_label_file(table, column, found, request)
+    dataset = split_rows(items, parts)
+    return replace(dataset, test=dataset.test and replace(dataset.test, roles=(), notes=()))
 
 
-def _named_images(table: Table) -> int | None:
-    """The column that plainly names images, by its heading or by its cells' extensions."""
-    headed = named(table.columns, IMAGE_NAMES)
-    files = [c for c in range(len(table.columns)) if any(map(has_image_suffix, table.seen(c)))]
-    candidates = [column for column in files if column in headed] or files or headed
-    first = {column: "".join(table.seen(column)[:1]) for column in candidates}
-    longest = max(candidates, key=lambda column: len(first[column]), default=None)
-    # A path beside its own last part says the same thing twice.
-    if longest is not None and not all(first[longest].endswith(cell) for cell in first.values()):
-        raise InputError(
-            "The images could be in any of these columns: "
-            f"{headings(table.columns[c] for c in candidates)}. Give the heading 'image' to one of them only."
+def as_items(roles: Roles, pictures: Items | None = None) -> Items:
+    """An item for each row."""
+    if pictures is None and roles.images:
+        pictures = Items(
+            list(map(str, roles.images.files)), Images([f or Path() for f in roles.images.files])
         )
-    return longest
-
-
-def _possible_images(table: Table, numeric: set[int], request: Request) -> int | None:
-    """A column of identifiers, which may be images' names without their extension."""
-    used = [column for column in range(len(table.columns)) if table.seen(column)]
-    labels = asked_for(table.columns, request) or named(table.columns, LABEL_NAMES)
-    others = [column for column in used if column not in labels + named(table.columns, ROW_NAMES)]
-    identifiers = [column for column in named(table.columns, ID_NAMES) if column in others]
-    distinct = [column for column in others if len(set(table.seen(column))) == len(table.seen(column))]
-    texts = [column for column in distinct if column not in numeric]
-    likeliest = [column for column in texts if column in identifiers] or identifiers or texts
-    counts = [column for column in distinct if len(used) <= 2 and "".join(table.seen(column)).isdecimal()]
-    return next(iter(likeliest or counts), None)
-
-
-def _spare(table: Table, images: int) -> list[int]:
-    """The columns that have no other use, among which are the labels."""
-    taken = (
-        images,
-        table.group_column(),
-        table.split_column(),
-        *named(table.columns, ID_NAMES | IMAGE_NAMES),
+    elif pictures is None:
+        names = next((column.texts for column in roles.taken["names"] if all(column.texts)), None)
+        pictures = Items(names or RowNumbers(range(len(roles.sheet))), numeric_source(roles))
+    return replace(
+        pictures,
+        labels=roles.labels.values,
+        label_names=roles.labels.names,
+        groups=_groups([column for column in roles.taken["groups"] if column not in roles.taken["labels"]]),
+        origins=roles.origins,
+        skipped=roles.sheet.skipped,
+        roles=roles.described(),
+        notes=(
+            *roles.notes,
+            *(roles.split.notes if roles.split else ()),
+            *roles.labels.notes,
+            *_origin_notes(roles),
+        ),
     )
-    return [column for column in range(len(table.columns)) if column not in taken and table.seen(column)]
 
 
-def _read_label_file(table: Table, column: int, found: dict[str, Path], request: Request) -> Dataset:
-    group, split = table.group_column(), table.split_column()
-    spare = _spare(table, column) or [c for c in named(table.columns, {"name"}) if c != column]
-    label = label_column(table.columns, request, spare)
-    unused = [table.columns[other] for other in spare if other != label]
-    if unused and group is None and not (request.predicting or is_predictions(table.columns)):
-        note(
-            f"Not using {headings(unused)}. To keep a site or a camera in one fold, head its column 'group'."
-        )
+def _origin_notes(roles: Roles) -> list[str]:
+    if roles.origins is None or not roles.origins.any() or roles.request.checked or roles.request.predicting:
+        return []
+    counts = np.bincount(roles.origins, minlength=len(Origin)).tolist()
+    return [
+        f"In {quoted([roles.file])}, a model gave {counted(counts[Origin.MODEL], 'label')}, and a person "
+        f"gave {counts[Origin.PICKED]:,} to items that a model had picked or labelled."
+    ]
 
-    def text(row: Row, column: int | None) -> str:
-        return "" if column is None else text_of(row.cells[column])
 
-    rows: dict[Path, Row] = {}
-    skipped = []
-    for row in table.rows():
-        name = text(row, column)
-        if name not in found:
-            reason = f"line {row.line} of {table.path} names {'a missing' if name else 'no'} image"
-            skipped.append(Skipped(name or f"line {row.line}", reason))
-            continue
-        first = rows.setdefault(found[name], row)
-        if not text(first, label):
-            rows[found[name]] = row
-        elif text(row, label) not in ("", text(first, label)) and not request.predicting:
-            raise InputError(
-                f"{name} is {text(first, label)!r} on line {first.line} and {text(row, label)!r} on line "
-                f"{row.line}. An image has one label: remove one of the two lines."
+def _groups(columns: Sequence[Column]) -> Numbers | None:
+    """Rows that any of the columns links share a group, named after the first of them."""
+    cells = [["" if text.lower() in _NO_SUBJECT else text for text in column.texts] for column in columns]
+    if len(cells) < 2:
+        return text_labels(cells[0]) if cells else None
+    codes = [np.where(np.array(texts) == "", -1, np.unique(texts, return_inverse=True)[1]) for texts in cells]
+    names = [
+        next((f"{column.heading} {text}" for column, text in zip(columns, row, strict=True) if text), "")
+        for row in zip(*cells, strict=True)
+    ]
+    return text_labels([names[first] for first in joined(codes).tolist()])
+
+
+def _one_item_an_image(
+    items: Items, roles: Roles, images: Located, parts: Sequence[str] | None
+) -> tuple[Items, list[str] | None]:
+    """Rows without an image are skipped. An image's rows are joined, and held out if any of them is."""
+    sheet, skipped = roles.sheet, list(items.skipped)
+    first_of: dict[Path, int] = {}
+    part_of = list(parts or ())
+    for row, (name, file) in enumerate(zip(images.column.texts, images.files, strict=True)):
+        if file is None:
+            where = sheet.where(row) + (f" of {sheet.path}" if sheet.path else "")
+            skipped.append(
+                Skipped(name or sheet.where(row), f"{where} names {'a missing' if name else 'no'} image")
             )
-    part = Items(
-        names=[str(path) for path in rows],
-        source=Images(list(rows)),
-        labels=text_labels([text(row, label) for row in rows.values()]),
-        groups=text_labels([text(row, group) if group != label else "" for row in rows.values()]),
-        skipped=tuple(skipped),
-    )
-    return split_rows(part, None if split is None else [role_in(row, split) for row in rows.values()])
+        elif (first := first_of.setdefault(file, row)) != row:
+            _join_rows(items, roles, first, row, name)
+            if part_of and part_of[first] != "test" and part_of[row] != "train":
+                part_of[first] = part_of[row]
+    rows = list(first_of.values())
+    items = replace(items.take(np.array(rows)), skipped=tuple(skipped))
+    return items, [part_of[row] for row in rows] if part_of else None
+
+
+def _join_rows(items: Items, roles: Roles, first: int, row: int, name: str) -> None:
+    """Give the `first` row of an image what a later `row` says of it."""
+    labels, origins = items.labels, items.origins
+    if items.groups is not None and not items.groups[first]:
+        items.groups[first] = items.groups[row]
+    if labels is None:
+        return
+    if origins is not None and (origins[first] == Origin.MODEL) != (origins[row] == Origin.MODEL):
+        if origins[first] == Origin.MODEL:  # a person's label beats a model's
+            labels[first], origins[first] = labels[row], origins[row]
+    elif items.label_names is not None:
+        labels[first] = np.fmax(labels[first], labels[row])
+    elif labels[first] == "":
+        labels[first] = labels[row]
+    elif labels[row] not in ("", labels[first]) and not roles.request.predicting:
+        one, other = (f"{quoted([str(labels[n])])} on {roles.sheet.where(n)}" for n in (first, row))
+        raise InputError(
+            f"{name} is {one} and {other}. Remove one of the two, or give --multi-label to keep both."
+        )

@@ -1,0 +1,157 @@
+"""Which columns of a table hold its labels."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from pixelfit.data.items import Request
+from pixelfit.data.tables.columns import (
+    GROUP_NAMES,
+    LABEL_NAMES,
+    LABEL_WORDS,
+    MEASURE_WORDS,
+    PIXEL,
+    REMARK_WORDS,
+    which_column,
+)
+from pixelfit.data.tables.leaks import (
+    follows,
+    is_identifier,
+    is_running_number,
+    is_subject_heading,
+    looks_like_names,
+)
+from pixelfit.data.tables.sheet import Column, sampled_rows
+from pixelfit.runtime.arrays import Indices, Numbers
+
+_LABEL_FORMS = LABEL_WORDS | {"id", "name", "names", "index", "idx", "code", "encoded", "true", "gt"}
+_ENOUGH_ROWS = 12  # to see that a column's values hardly repeat, or never change
+_VECTOR_COLUMNS = 16  # flags beside this many fractions are labels, not answers in a questionnaire
+_SEVERAL = " For several labels an item, give --multi-label, or the columns with commas between them."
+
+
+def find_labels(columns: Sequence[Column], request: Request, beside_images: bool) -> list[Column]:
+    """One column of labels, several that are read together, or none."""
+    worded = [column for column in columns if column.words & LABEL_WORDS]
+    if len(worded) > 1 and all(column.flags is not None for column in worded) and not _one_thing(worded):
+        return worded  # label_cat, label_dog
+    named = [column for column in worded if column.words <= _LABEL_FORMS]
+    exact = [column for column in columns if column.name in LABEL_NAMES]
+    declared = [column for column in columns if column.holds_classes]
+    if exact or declared or named:
+        return _one_of(exact or declared or named, request)
+    return _beside_images(columns, request) if beside_images else _among_numbers(columns, request)
+
+
+def _beside_images(columns: Sequence[Column], request: Request) -> list[Column]:
+    spare = [c for c in columns if c.name not in GROUP_NAMES and not is_subject_heading(c)]
+    likely = [column for column in spare if _could_be_labels(column)]
+    flags = [column for column in spare if column.flags is not None and not _is_bookkeeping(column)]
+    rest = [column for column in likely if column not in flags]
+    if len(flags) > 1 and not _one_thing(flags):
+        if request.multi_label or all(map(looks_like_names, rest)):
+            return flags
+        if _is_one_hot(flags):  # the class's name may stand beside its one-hot form
+            classes = _yes(flags).argmax(axis=1)[sampled_rows(flags[0].length)]
+            same = [column for column in rest if _one_to_one(column.codes, classes)]
+            if same or len(flags) > 2:
+                return same[:1] or flags
+    lone = [column for column in spare if not (is_identifier(column) or column.is_fractional)]
+    unremarked = [column for column in lone if not column.words & (REMARK_WORDS | MEASURE_WORDS)]
+    names = [column for column in spare if column.name == "name"]
+    return _one_of(likely or unremarked or lone[: len(lone) == 1] or names, request)
+
+
+def _among_numbers(columns: Sequence[Column], request: Request) -> list[Column]:
+    others = [c for c in columns if c.name not in GROUP_NAMES and not is_subject_heading(c)]
+    texts = [column for column in others if _is_words(column, others) and _could_be_labels(column)]
+    pixels = [column for column in others if PIXEL.fullmatch(column.heading)]
+    if len(pixels) >= 4:
+        beside = [c for c in others if not PIXEL.fullmatch(c.heading) and _could_be_labels(c)]
+        return _beside_images(beside, request)
+    if request.predicting:
+        return _one_of(texts, request)
+    flags = [column for column in others if column.flags is not None]
+    if request.multi_label and len(flags) > 1 and not texts:
+        return flags
+    y = [column for column in others if column.name == "y" and not column.is_fractional]
+    if y and not any(column.name == "x" for column in others):  # beside x, it is a coordinate
+        return y
+    if texts:  # sex,age,outcome: the words need not be the label where the table ends in yes or no
+        ends_in_flag = others[-1] in flags and len(flags) < len(others) / 2 + 1 and not _is_one_hot(flags)
+        rivals = [others[-1]] if ends_in_flag and others[-1] not in texts else []
+        return _one_of(texts + rivals, request)
+    measured = [c for c in others if c not in flags and not (is_identifier(c) or is_running_number(c))]
+    if len(flags) > 1 and measured and all(column.is_fractional for column in measured):
+        return flags if _is_one_hot(flags) or len(measured) >= _VECTOR_COLUMNS else []
+    return []
+
+
+def _is_words(column: Column, columns: Sequence[Column]) -> bool:
+    """Whether it is text, or codes such as 01 and 02 at either end of the table."""
+    if column.matrix is None or column not in (columns[0], columns[-1]):
+        return column.matrix is None
+    return any(text.startswith("0") and text[1:].isdecimal() for text in column.texts[:100])
+
+
+def _could_be_labels(column: Column) -> bool:
+    if _is_bookkeeping(column) or column.words & MEASURE_WORDS or column.is_fractional:
+        return False
+    if column.length < _ENOUGH_ROWS:
+        return not is_identifier(column)
+    if is_identifier(column):  # species_id has a few values, and leaf_id a few rows of each
+        return len(column.values) > 1 and column.rows_per_value > min(10, len(column.values) / 2)
+    varies = len(column.values) > 1 or (column.codes < 0).any()
+    return bool(varies and (column.rows_per_value > 1.2 or _listed(column) or _reuses_words(column)))
+
+
+def _listed(column: Column) -> bool:
+    """Whether cells may be lists, such as cat|dog, whose combinations need not repeat."""
+    return column.numbers is None and any(joint in text for text in column.texts[:100] for joint in "|;[")
+
+
+def _reuses_words(column: Column) -> bool:
+    parts = [part for value in column.values for part in value.replace(",", " ").split()]
+    return 3 * len(set(parts)) < len(parts)
+
+
+def _is_bookkeeping(column: Column) -> bool:
+    return bool(column.words & REMARK_WORDS) or column.name in ("fold", "kfold", "")
+
+
+def _yes(columns: Sequence[Column]) -> Numbers:
+    """(N, C): where these columns of flags say yes."""
+    return np.column_stack([np.asarray(column.flags) == 1 for column in columns])
+
+
+def _is_one_hot(columns: Sequence[Column]) -> bool:
+    return len(columns) > 1 and bool((_yes(columns).sum(axis=1) == 1).all())
+
+
+def _one_to_one(one: Indices, other: Indices) -> bool:
+    return follows(one, other) and follows(other, one)
+
+
+def _one_thing(columns: Sequence[Column]) -> bool:
+    """Whether these columns of flags all say the same, as `label` and `label_id` may."""
+    return all(np.array_equal(np.asarray(c.flags), np.asarray(columns[0].flags)) for c in columns)
+
+
+def _one_of(candidates: Sequence[Column], request: Request) -> list[Column]:
+    """The only candidate. Of a class's name and its number, the name."""
+    if len(candidates) > 1 and candidates[0].rows_per_value > 1:
+        forms: dict[Column, list[Column]] = defaultdict(list)
+        for column in candidates:
+            same = (c for c in forms if _one_to_one(c.codes, column.codes))
+            forms[next(same, column)].append(column)
+        candidates = [
+            min(same, key=lambda c: ((c.codes < 0).sum(), c.numbers is not None)) for same in forms.values()
+        ]
+    if len(candidates) < 2:
+        return list(candidates)
+    if request.multi_label and len({column.words for column in candidates}) == 1 and candidates[0].words:
+        return list(candidates)  # label_1, label_2
+    if request.predicting:
+        return []
+    raise which_column("labels", (column.heading for column in candidates), "--label-column", _SEVERAL)
