@@ -1,11 +1,12 @@
 """A frozen network on ONNX Runtime: its weights, its session and its description."""
 
+import math
 import re
 import threading
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -24,6 +25,14 @@ OPEN_SESSIONS = 4  # the most that a process keeps
 
 _sessions: dict[object, Any] = {}
 _opening = threading.Lock()
+
+
+class Trace(NamedTuple):
+    """A frame's features, and how each of its h × w patches bears on them."""
+
+    features: Numbers  # (D,)
+    without: Numbers  # (h, w, D): what the features would be, were that one patch left out of them
+    tokens: Numbers | None  # (h·w, T) int8, if the backbone gives them
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +76,21 @@ class Backbone(ImageExtractor):
     @abstractmethod
     def embed_frame(self, frame: Numbers, tokens: bool) -> list[Numbers]:
         """The (D,) features of one (H, W, C) frame, followed by its int8 tokens if they are asked for."""
+
+    @property
+    def can_trace(self) -> bool:
+        """Whether its features come from patches whose places are known."""
+        return True
+
+    @abstractmethod
+    def trace(self, frame: Numbers) -> Trace:
+        """One pass over an (H, W, C) frame, which follows each patch into the features."""
+
+    def grid_of(self, patches: int) -> tuple[int, int] | None:
+        """The rows and columns of so many square patches, if they can tile the frame."""
+        height, width = self.framing.shape[:2]
+        grids = ((height // side, width // side) for side in range(1, min(height, width) + 1))
+        return next((grid for grid in grids if math.prod(grid) == patches), None)
 
     @abstractmethod
     def check_weights(self) -> None:

@@ -1,14 +1,14 @@
 """DINOv2 (Oquab et al. 2023), from the hub or from a folder of its weights."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pixelfit.features import hub
-from pixelfit.features.backbone import TOKEN_POOLS, Backbone, normalise_in_graph
+from pixelfit.features.backbone import TOKEN_POOLS, Backbone, Trace, normalise_in_graph
 from pixelfit.features.cache import key_of, remembered_hash, user_cache
 from pixelfit.features.description import VERSION, Fields, among, integer
 from pixelfit.features.preprocessor import CONFIG_FILE, preprocessing, read_json
@@ -42,6 +42,7 @@ class Dinov2(Backbone):
     precision: str
     scale_tokens: bool = False  # see `Transformer`
     blocks: tuple[int, ...] = ()  # those that the pooling `blocks` reads, counted from 1, the last first
+    tracing: bool = False  # whether its graph also gives the features `without` each patch
 
     kind = "dinov2"
     pools = (*TOKEN_POOLS, BLOCKS)
@@ -78,6 +79,12 @@ class Dinov2(Backbone):
     def embed_frame(self, frame: Numbers, tokens: bool) -> list[Numbers]:
         return self.run(frame, ["features", "tokens"] if tokens else ["features"])
 
+    def trace(self, frame: Numbers) -> Trace:
+        features, without, tokens = replace(self, tracing=True).run(frame, ["features", "without", "tokens"])
+        grid = self.grid_of(len(without))
+        assert grid
+        return Trace(features, without.reshape(*grid, -1), tokens)
+
     def graph_of(self, g: "Graph", frame: str, tokens: bool) -> tuple[str, str | None]:
         from pixelfit.features.splice import load_network, splice
 
@@ -92,7 +99,8 @@ class Dinov2(Backbone):
 
     def graph_key(self) -> str:
         network = self.sha256, self.heads, self.epsilon, self.runs_in, self.scale_tokens
-        return key_of(VERSION, network, self.framing.shape, self.mean, self.deviation, self.pool, self.blocks)
+        reading = self.framing.shape, self.mean, self.deviation, self.pool, self.blocks
+        return key_of(VERSION, network, *reading, *["tracing"] * self.tracing)
 
     def graph(self) -> bytes:
         """From a uint8 frame to its `features` and its `tokens`."""
@@ -123,6 +131,7 @@ class Dinov2(Backbone):
         from safetensors import SafetensorError
         from safetensors.numpy import load_file
 
+        from pixelfit.features.tracing import summaries_without_each_patch
         from pixelfit.features.transformer import Transformer, summaries
         from pixelfit.runtime.graph import Graph, port
 
@@ -137,17 +146,20 @@ class Dinov2(Backbone):
             )
             blocks = network.blocks(g, normalise_in_graph(g, "frame", self), *self.framing.shape[:2])
             parts = BLOCK_PARTS if self.pool == BLOCKS else self.pool.split("+")
-            read = [network.final_norm(g, blocks[number - 1]) for number in self.blocks or [len(blocks)]]
+            numbers = self.blocks or [len(blocks)]
+            read = [network.final_norm(g, blocks[number - 1].tokens) for number in numbers]
             features = g("Concat", *(row for x in read for row in summaries(g, x, parts)), axis=1)
-            tokens = network.patch_tokens(g, read[0])
+            outputs = {
+                features: port("features", np.float32, [1, "columns"]),
+                network.patch_tokens(g, read[0]): port("tokens", np.int8, [1, "patches", "width"]),
+            }
+            if self.tracing:
+                without = summaries_without_each_patch(g, network, blocks, numbers, parts)
+                outputs[without] = port("without", np.float32, [1, "patches", "columns"])
         except (SafetensorError, LookupError, TypeError, ValueError) as error:
             raise InputError(
                 f"{file} does not hold DINOv2's weights in float32 or float16 ({error}). Copy it again."
             ) from error
-        outputs = {
-            features: port("features", np.float32, [1, "columns"]),
-            tokens: port("tokens", np.int8, [1, "patches", "width"]),
-        }
         return bytes(g.finish(port("frame", np.uint8, self.framing.shape), outputs).SerializeToString())
 
 

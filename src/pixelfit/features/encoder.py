@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pixelfit.features.backbone import TOKEN_POOLS, Backbone, normalise_in_graph
+from pixelfit.features.backbone import TOKEN_POOLS, Backbone, Trace, normalise_in_graph
 from pixelfit.features.cache import key_of, remembered_hash, user_cache
 from pixelfit.features.description import Fields, among, is_text
 from pixelfit.features.framing import Framing
@@ -50,17 +50,40 @@ class Encoder(Backbone):
         return np.asarray(self.run(batch, [self.output])[0], np.float32)
 
     def embed_frame(self, frame: Numbers, tokens: bool) -> list[Numbers]:
-        output = self.output_for(frame)
+        return self._pooled(self.output_for(frame), tokens)
+
+    def _pooled(self, output: Numbers, tokens: bool) -> list[Numbers]:
         if self.pool == "none":
             return [output.ravel()]
         if self.pool == "spatial":
-            cells = output if self.map_channels_last else np.moveaxis(output, 0, -1)
-            output = cells.reshape(-1, cells.shape[-1])
+            output = self._cells(output).reshape(-1, self._cells(output).shape[-1])
             features = output.mean(axis=0)
         else:
             parts = [output[0] if part == "cls" else output[1:].mean(axis=0) for part in self.pool.split("+")]
             features = np.concatenate(parts)
         return [features, quantise(output[-self.tokens[0] :])] if tokens and self.tokens else [features]
+
+    def _cells(self, output: Numbers) -> Numbers:
+        """The (h, w, T) values of each patch: none, if the output's rows have no known places."""
+        if self.pool == "spatial":
+            return output if self.map_channels_last else np.moveaxis(output, 0, -1)
+        for leading in LEADING_TOKENS:
+            if grid := self.grid_of(len(output) - leading):
+                return output[leading:].reshape(*grid, -1)
+        return np.empty((0, 0, 0))
+
+    @property
+    def can_trace(self) -> bool:
+        blank = np.zeros(self.framing.shape, np.uint8)
+        return self.pool != "none" and math.prod(self._cells(self.output_for(blank)).shape[:2]) > 1
+
+    def trace(self, frame: Numbers) -> Trace:
+        """The network is closed to us, so a class token is taken to move as the patches' mean does."""
+        output = self.output_for(frame)
+        (features, *tokens), cells = self._pooled(output, tokens=True), self._cells(output)
+        change = (cells.mean(axis=(0, 1)) - cells) / (math.prod(cells.shape[:2]) - 1)
+        without = features + np.tile(change, len(self.pool.split("+")))
+        return Trace(features, without, tokens[0] if tokens else None)
 
     def graph_of(self, g: "Graph", frame: str, tokens: bool) -> tuple[str, str | None]:
         from pixelfit.features.splice import load_network, network_input, splice

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,15 @@ from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.graph import Graph
 
 TINY = np.float32(1e-12)  # keeps a scale positive where the weights are all zero
+
+
+class BlockValues(NamedTuple):
+    """The (1, 1 + patches, D) values of one block, in a graph."""
+
+    tokens: str  # what it gives
+    queries: str  # and what its attention reads
+    keys: str
+    values: str
 
 
 @dataclass(frozen=True)
@@ -23,18 +33,33 @@ class Transformer:
     int8: bool
     scale_tokens: bool  # whether each token has an int8 scale of its own where the MLP narrows again
 
-    def blocks(self, g: Graph, image: str, height: int, width: int) -> list[str]:
-        """The (1, 1 + patches, D) tokens after each block, for one normalised (H, W, 3) image.
+    def blocks(self, g: Graph, image: str, height: int, width: int) -> list[BlockValues]:
+        """Each block's values, for one normalised (H, W, 3) image.
 
         An int8 product takes one scale for all its input, so with two images in a call the features of
         each would depend on the other.
         """
         x, outputs = self._tokens(g, image, height, width), []
         for layer in range(sum(name.endswith(".norm1.weight") for name in self.weights)):
-            x = g("Add", x, self._attention(g, x, f"encoder.layer.{layer}"))
-            x = g("Add", x, self._mlp(g, x, f"encoder.layer.{layer}"))
-            outputs.append(x)
+            name = f"encoder.layer.{layer}"
+            roles = [f"{name}.attention.attention.{role}" for role in ("query", "key", "value")]
+            read = self._normalise_and_project(g, x, f"{name}.norm1", roles)
+            mixed = g("com.microsoft.MultiHeadAttention", *read, num_heads=self.heads)
+            x = g("Add", x, self.attention_output(g, mixed, layer))
+            x = g("Add", x, self._mlp(g, x, name))
+            outputs.append(BlockValues(x, *read))
         return outputs
+
+    def attention_output(self, g: Graph, mixed: str, layer: int, bias: bool = True) -> str:
+        """What the heads' `mixed` values add to the tokens, in the block `layer`, counted from 0."""
+        name = f"encoder.layer.{layer}"
+        w, b = self._scaled(f"{name}.attention.output.dense", f"{name}.layer_scale1")
+        return self._affine(g, mixed, w, b if bias else np.zeros_like(b))
+
+    @property
+    def width(self) -> int:
+        """The values in a token."""
+        return len(self.weights["layernorm.weight"])
 
     def final_norm(self, g: Graph, block: str) -> str:
         """A block's tokens, normalised as the last block's are before they leave the network."""
@@ -43,7 +68,7 @@ class Transformer:
     def patch_tokens(self, g: Graph, x: str) -> str:
         """(1, patches, D) int8 of what `final_norm` gives, less its gain, which would widen the outliers."""
         gain, shift = self._pair("layernorm")
-        plain = g("Div", g("Sub", _patches(g, x), shift), np.where(gain == 0, np.float32(1), gain))
+        plain = g("Div", g("Sub", patches_of(g, x), shift), np.where(gain == 0, np.float32(1), gain))
         return quantise_in_graph(g, plain, len(gain))
 
     def _tokens(self, g: Graph, image: str, height: int, width: int) -> str:
@@ -62,16 +87,6 @@ class Transformer:
 
         x = g("Add", g("MatMul", patches, w.reshape(depth, -1).T), g("Add", grid, b))
         return g("Concat", self.weights["embeddings.cls_token"] + positions[0], x, axis=1)
-
-    def _attention(self, g: Graph, x: str, layer: str) -> str:
-        names = [f"{layer}.attention.attention.{role}" for role in ("query", "key", "value")]
-        mixed = g(
-            "com.microsoft.MultiHeadAttention",
-            *self._normalise_and_project(g, x, f"{layer}.norm1", names),
-            num_heads=self.heads,
-        )
-        w, b = self._scaled(f"{layer}.attention.output.dense", f"{layer}.layer_scale1")
-        return self._affine(g, mixed, w, b)
 
     def _mlp(self, g: Graph, x: str, layer: str) -> str:
         (hidden,) = self._normalise_and_project(g, x, f"{layer}.norm2", [f"{layer}.mlp.fc1"])
@@ -114,7 +129,7 @@ class Transformer:
 
 def summaries(g: Graph, x: str, parts: Sequence[str]) -> list[str]:
     """A (1, D) row for each part: the class token `cls`, or the patch tokens' `mean` or `deviation`."""
-    patches = g("Squeeze", _patches(g, x), [0])
+    patches = g("Squeeze", patches_of(g, x), [0])
     mean = g("ReduceMean", patches, [0])
     rows = {"cls": g("Gather", x, 0, axis=1), "mean": mean}
     if "deviation" in parts:
@@ -123,6 +138,6 @@ def summaries(g: Graph, x: str, parts: Sequence[str]) -> list[str]:
     return [rows[part] for part in parts]
 
 
-def _patches(g: Graph, tokens: str) -> str:
+def patches_of(g: Graph, tokens: str) -> str:
     """All tokens but the class token."""
     return g("Slice", tokens, [1], [np.iinfo(np.int64).max], [1])

@@ -16,6 +16,7 @@ from pixelfit.features import Extractor, extract, restore_extractor
 from pixelfit.model.familiarity import Familiarity
 from pixelfit.model.filler import Filler
 from pixelfit.model.fingerprints import Fingerprints
+from pixelfit.model.heat_maps import can_explain, class_index, heat_maps
 from pixelfit.model.member import Member
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
@@ -93,6 +94,11 @@ class Model:
     def holds_training_rows(self) -> bool:
         return any(member.classifier.training_rows is not None for member in self.members)
 
+    @property
+    def can_explain(self) -> bool:
+        """Whether it is on a backbone whose patches have places in the frame, as `explain` needs."""
+        return can_explain(self)
+
     def predict(self, inputs: Any, *, executor: Executor | None = None, progress: bool = False) -> Numbers:
         """The label of each input. With several labels an item, an (N, C) array of 0 and 1."""
         return self.rule.labels(self.rule.decide(self._score_all(inputs, executor, progress)), self.classes)
@@ -110,6 +116,16 @@ class Model:
         compute = choose_compute(self.device, executor)
         with show_progress(progress):
             return self.answer(*self.embed(read_inputs(inputs, Request(**reading)), compute), compute)
+
+    def explain(self, images: Any, *, label: Any = None, progress: bool = False, **reading: Any) -> Numbers:
+        """(N, h, w) heat maps: how much each part of each image speaks for the answer, or for `label`.
+
+        With several labels an image, the default is the most probable one. A map covers its whole image.
+        """
+        wanted = None if label is None else class_index(self, label)
+        with show_progress(progress):
+            items = read_inputs(images, Request(**reading))
+            return heat_maps(self, items, None if wanted is None else [wanted] * len(items))
 
     def embed(self, items: Items, compute: Compute = HERE) -> tuple[Items, FeatureTable]:
         """The items that can be read, and the features that this model takes of them."""
