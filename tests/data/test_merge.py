@@ -128,3 +128,20 @@ def test_several_labels_are_joined_by_name():
     assert (splits.train.labels.tolist(), splits.test.labels.tolist()) == ([[1, 0, 0]], [[1, 0, 1]])
     again = vectors(["a"], [[1]], np.float32([[0, 1]]), label_names=("tree", "road"))
     assert read_dataset([first, again]).train.labels.tolist() == [[1, 1, 0]]
+
+
+def test_labels_that_a_spreadsheet_or_a_slip_respelled_join_their_class(photos, here):
+    photos("p/007/1.jpg", "p/Oak/2.jpg", "p/Oak/3.jpg", "4.jpg", "5.jpg")
+    (here / "more.csv").write_text("image,label\n4.jpg,7\n5.jpg,oak\n")
+    part = read_dataset(["p", "more.csv"]).train
+    assert part.labels.tolist() == ["007", "Oak", "Oak", "007", "Oak"]
+    assert any('"7", "oak"' in note for note in part.notes)
+
+
+def test_splits_agree_on_spelling_too_but_a_source_keeps_its_own_classes_apart():
+    train, test = vectors(["a", "b"], [[1], [2]], ["Oak", "Oak"]), vectors(["c"], [[3]], ["oak"])
+    assert assemble({"train": train, "test": test}).test.labels.tolist() == ["Oak"]
+    both = vectors(["a", "b"], [[1], [2]], ["Polish", "polish"])
+    assert read_dataset([both, test]).train.labels.tolist() == ["Polish", "polish", "oak"]
+    several = vectors(["d"], [[4]], np.float32([[1, 0]]), label_names=("oak", "elm"))
+    assert read_dataset([train, several]).train.labels.tolist() == [[1, 0]] * 3

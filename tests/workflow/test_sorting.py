@@ -1,13 +1,14 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from pixelfit import InputError, read_dataset, sort_into
+from pixelfit import InputError, read_dataset, sort_into, train
 from pixelfit.data.items import Origin
 
 PERSON, PICKED, MODEL = Origin
@@ -205,3 +206,15 @@ def test_the_work_grows_linearly_when_files_share_a_name(tmp_path, monkeypatch):
         assert sort_into(found, tmp_path / "out") == {"a": 200}
     assert len(calls) < 20 * 200  # comparing each with every other would take 100 a photo
     assert len(contents(tmp_path / "out")) == 200
+
+
+def test_a_trained_model_sorts_a_zip_and_its_answers_read_back_as_its_own(tmp_path, write_photos):
+    model = train(
+        write_photos(tmp_path / "photos"), features="pixels", models="softmax", progress=False
+    ).model
+    new = write_photos(tmp_path / "new", count=2, seed=1)
+    answers = model.classify(shutil.make_archive(new, "zip", new))
+    sort_into(replace(answers, unfamiliar=np.zeros(6, bool)), tmp_path / "out", 0)
+    assert read_back(tmp_path / "out") == {
+        path.stem: [path.parent.name, MODEL] for path in new.rglob("*.png")
+    }

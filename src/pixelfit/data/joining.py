@@ -1,6 +1,7 @@
 """Items put end to end, or a part of them taken, with all that is known of each."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
@@ -11,7 +12,7 @@ import numpy as np
 from pixelfit.data.alignment import align_columns, headings_of
 from pixelfit.data.feature_table import FeatureTable
 from pixelfit.data.items import Images, Items, Origin
-from pixelfit.data.labels import unless_blank
+from pixelfit.data.labels import spelling_key, unify_spellings, unless_blank
 from pixelfit.data.lazy import RowNumbers, SpooledImages
 from pixelfit.linalg.rows import blocks, is_mapped
 from pixelfit.linalg.spill import Spill
@@ -51,6 +52,30 @@ def matched(parts: Sequence[Items], unlisted: float = np.nan) -> list[Items]:
         # 1 and 1.0 are one class.
         return [replace(part, labels=_whole_numbers(part.labels)) for part in parts]
     return parts
+
+
+def spelled_alike(parts: Sequence[Items]) -> list[Items]:
+    """`parts` with one spelling for each class, as of 01 and 1. Classes that one part holds apart stay so."""
+    if not any(
+        part.label_names or (part.labels is not None and part.labels.dtype.kind == "U") for part in parts
+    ):
+        return list(parts)
+    texts = [_texts(part) if part.label_names is None else np.array(part.label_names, str) for part in parts]
+    keys = [Counter(map(spelling_key, set(own.tolist()))) for own in texts]
+    apart = {key for counts in keys for key, count in counts.items() if count > 1}
+    together = np.concatenate(texts)
+    free = together[np.isin(together, [t for t in set(together.tolist()) if spelling_key(t) not in apart])]
+    unified, notes = unify_spellings(free)
+    spelling = dict(zip(free.tolist(), unified.tolist(), strict=True))
+
+    def respelled(part: Items, own: Numbers) -> Items:
+        new = [spelling.get(text, text) for text in own.tolist()]
+        part = replace(part, notes=(*part.notes, *notes))
+        if part.label_names is not None:
+            return replace(part, label_names=tuple(new))
+        return part if new == own.tolist() else replace(part, labels=np.array(new))
+
+    return [respelled(part, own) for part, own in zip(parts, texts, strict=True)] if notes else list(parts)
 
 
 def concatenate(parts: Sequence[Items]) -> Items:

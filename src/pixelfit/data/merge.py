@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from pixelfit.data.items import Dataset, Images, Items, Origin
-from pixelfit.data.joining import concatenate, matched, subset
+from pixelfit.data.joining import concatenate, matched, spelled_alike, subset
 from pixelfit.data.layouts.walk import content_hash, file_identity
 from pixelfit.data.lazy import RowNumbers
 from pixelfit.runtime.arrays import Numbers
@@ -26,7 +26,7 @@ def merge(datasets: Sequence[Dataset]) -> Dataset:
     if len(datasets) == 1:
         return datasets[0]
     sides = [(part, name == "test") for dataset in datasets for name, part in dataset.parts.items()]
-    whole = concatenate(matched([part for part, _ in sides]))
+    whole = concatenate(matched(spelled_alike([part for part, _ in sides])))
     held_out = np.repeat([side for _, side in sides], [len(part) for part, _ in sides])
     repeats = _repeats(whole, [sum(map(len, dataset.parts.values())) for dataset in datasets])
     whole = _with_latest_labels(whole, repeats)

@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from pixelfit.data.items import Dataset, Items
-from pixelfit.data.joining import concatenate, matched, subset
+from pixelfit.data.joining import concatenate, matched, spelled_alike, subset
 
 ROLES = ("train", "val", "test")
 _SPLIT = re.compile(
@@ -36,7 +36,7 @@ def assemble(parts: Mapping[str, Items]) -> Dataset:
     *pool, last = (parts[role] for role in ROLES if role in parts)
     if not pool:
         return Dataset(last)
-    *pool, last = matched([*pool, last], unlisted=0)
+    *pool, last = matched(spelled_alike([*pool, last]), unlisted=0)
     return Dataset(concatenate(pool), last)
 
 

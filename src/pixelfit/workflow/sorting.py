@@ -11,7 +11,6 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from pixelfit.data.layouts.archives import located
 from pixelfit.data.layouts.sort_record import (
     NO_LABEL,
     REVIEW,
@@ -24,13 +23,14 @@ from pixelfit.data.layouts.sort_record import (
 from pixelfit.data.layouts.walk import Place, content_hash, file_identity, is_litter, walk
 from pixelfit.model import Predictions
 from pixelfit.runtime.errors import InputError
-from pixelfit.runtime.files import PathLike, replacing
+from pixelfit.runtime.files import PathLike, replacing_together
 from pixelfit.runtime.text import label_names
 
 MIN_CONFIDENCE = 0.7
 
 # What some file system refuses in a name, or takes for a path, a device or a hidden file.
 _UNSAFE = re.compile(r'[<>:"/\\|?*\x00-\x1f\x7f]|^\.|[. ]\Z|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|\Z))', re.I)
+_BATCH = 100  # copies that wait for the disk together, which is quicker than one at a time
 _LONGEST_NAME = 60  # characters, of up to four bytes each
 
 
@@ -66,9 +66,7 @@ def sort_into(
     )
     doubtful = predictions.unfamiliar | (predictions.confidence < min_confidence)
     photos = []
-    for path, review, chosen in zip(
-        map(located, predictions.paths), doubtful, predictions.chosen, strict=True
-    ):
+    for path, review, chosen in zip(predictions.paths, doubtful, predictions.chosen, strict=True):
         folders = [REVIEW] if review else [names[index] for index in chosen] or [NO_LABEL]
         photos.append(_Photo(path, path.stat().st_size, content_hash(path), folders))
     for name in {REVIEW, *(name for photo in photos for name in photo.folders)}:
@@ -77,10 +75,11 @@ def sort_into(
 
     counts, copies, cleared = _plan(root, record, photos, _already_there(root, files, record, photos))
     write_record(root, record)  # first, so that a run cut short leaves no copy that passes for a person's
-    for path, file in copies:
-        (root / file).parent.mkdir(exist_ok=True)
-        with replacing(root / file) as draft:
-            shutil.copyfile(path, draft)
+    for start in range(0, len(copies), _BATCH):
+        with replacing_together(root) as draft_of:
+            for path, file in copies[start : start + _BATCH]:
+                (root / file).parent.mkdir(exist_ok=True)
+                shutil.copyfile(path, draft_of(file))
     for digest, file in cleared:
         (root / file).unlink(missing_ok=True)
         entry = record.photos[digest]

@@ -151,6 +151,14 @@ def test_a_spreadsheet_dropping_zeros_corrects_no_model(tmp_path):
     assert read_dataset(tmp_path).train.origins[1] == Origin.MODEL
 
 
+def test_an_edit_in_another_spelling_makes_no_new_class(tmp_path):
+    write_embeddings(tmp_path, example())
+    edit(tmp_path, "2.jpg,,", "2.jpg,1,")
+    for dataset in (read_dataset(tmp_path), write_embeddings(tmp_path, example())[0]):
+        assert dataset.train.labels.tolist() == ["=1+1", "001", "001"]
+        assert '"001"' in dataset.train.notes[-1]
+
+
 def test_edits_follow_photos_that_moved_and_rows_that_were_sorted(tmp_path):
     write_embeddings(tmp_path, example())
     header, *lines = (tmp_path / "items.csv").read_text().replace("001", "dog").splitlines()

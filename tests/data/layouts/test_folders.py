@@ -194,6 +194,13 @@ def test_a_wrapper_above_the_classes_is_not_one(photos):
     assert '"download/PetImages"' in read_dataset("p").train.notes[0]
 
 
+def test_a_stray_picture_beside_a_wrapper_is_no_class_but_a_rare_class_is(photos):
+    photos(
+        *classes_in("p/dataset", "q/normal", count=20), "p/docs/1.png", *(f"q/rare/{n}.png" for n in "123")
+    )
+    assert (layout("p"), layout("q")) == ([{"a": 20, "b": 20}], [{"normal": 40, "rare": 3}])
+
+
 def test_splits_may_lie_inside_the_classes(photos):
     photos(*(f"p/{name}/{split}/{n}.jpg" for name in "ab" for split in ("Train", "Test") for n in range(2)))
     assert layout("p") == [BOTH, BOTH]

@@ -13,6 +13,7 @@ from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import counted, quoted
 
 STRAY_IMAGES = 8  # a data set may come with a banner and a few samples
+_TOO_FEW, _MANY_TIMES = 2, 10  # docs/ has too few images for a class, and the data set has many times more
 _WORDS = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W_a-zA-Z]+")  # of cars_train, TrainSet or val2017
 _CONTAINERS = re.compile(r"(jpe?g)?(images?|imgs?)", re.IGNORECASE)
 
@@ -93,9 +94,13 @@ def _tree(images: Sequence[Place]) -> Folder:
 
 def _wrapped(found: Arrangement, folder: Folder, tables: Collection[Place]) -> Folder | None:
     """The one subfolder that the data set lies in, if the rest of `folder` is no part of it."""
-    if len(folder.inner) == 1 and len(folder.loose) <= STRAY_IMAGES:
-        (inner,) = folder.inner.values()
-        return inner if len(_opened(inner).inner) > 1 or any(map(role_of, inner.inner)) else None
+    sizes = {name: len(inner.images()) for name, inner in folder.inner.items()}
+    if sizes and len(folder.loose) <= STRAY_IMAGES:
+        *beside, largest = sorted(sizes, key=sizes.__getitem__)
+        inner, strays = folder.inner[largest], [sizes[name] for name in beside]
+        alone = max(strays, default=0) <= _TOO_FEW and _MANY_TIMES * sum(strays) <= sizes[largest]
+        if alone and (len(_opened(inner).inner) > 1 or any(map(role_of, inner.inner))):
+            return inner
 
     def holds_splits(inner: Folder) -> bool:
         roles = _named_splits(_opened(inner), tables)

@@ -100,6 +100,7 @@ def write_embeddings(folder: PathLike, dataset: Dataset) -> tuple[Dataset, tuple
                 ),
                 "files": list(arrays),
                 "items_crc32": zlib.crc32(draft_of(_ITEMS).read_bytes()),
+                "edited": sheet != fresh,
                 "order_crc32": _order(fresh["item"]),
                 "parts": {name: _describe(part) for name, part in parts.items()},
             }
@@ -146,7 +147,8 @@ def read_embeddings(folder: Path, request: Request) -> Dataset:
                 "Its items were sorted or changed, so they no longer line up with features.npy. "
                 "Edit only the columns label, group and part, or run embed again."
             )
-        part, roles = described_by(sheet, part)
+        edited = not untouched or bool(meta.get("edited"))
+        part, roles = described_by(sheet, part, edited)
     if not meta:
         return split_rows(part, roles)
     with parsing(_META):
@@ -156,7 +158,7 @@ def read_embeddings(folder: Path, request: Request) -> Dataset:
             np.asanyarray(part.inputs), meta["extractor"], columns, extra.get("tokens.npy"), bool(with_gaps)
         )
         source = FeatureTable.of(block, extra.get("thumbnails.npy"), extra.get("taken.npy"))
-        if (origins := extra.get("origins.npy")) is not None:
+        if (origins := extra.get("origins.npy")) is not None and edited:
             corrected = relabelled(sheet, read_sheet(folder / _ORIGINAL, True)) & (origins == Origin.MODEL)
             origins = np.where(corrected, np.uint8(Origin.PICKED), origins)
         parts = split_rows(replace(part, source=source, origins=origins), roles).parts
@@ -225,7 +227,7 @@ def _restore(part: Items, described: dict[str, Any]) -> Items:
         roles=tuple(
             ColumnRole(r["file"], r["role"], tuple(r["columns"])) for r in described.get("roles", ())
         ),
-        notes=tuple(map(str, described.get("notes", ()))),
+        notes=(*map(str, described.get("notes", ())), *part.notes),
     )
 
 

@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from pixelfit.data.items import Items, Request
-from pixelfit.data.labels import text_labels
+from pixelfit.data.labels import text_labels, unify_spellings
 from pixelfit.data.merge import row_identity
 from pixelfit.data.refusals import reading
 from pixelfit.data.splits import role_of
@@ -79,7 +79,7 @@ def read_sheet(path: Path, untouched: bool, label_column: str | None = None) -> 
     return sheet
 
 
-def described_by(sheet: Sheet, part: Items) -> tuple[Items, list[str]]:
+def described_by(sheet: Sheet, part: Items, edited: bool) -> tuple[Items, list[str]]:
     """`part` with the sheet's names, labels and groups, and the role of each of its rows."""
     names = sheet.get("item", part.names)
     part = replace(
@@ -88,6 +88,9 @@ def described_by(sheet: Sheet, part: Items) -> tuple[Items, list[str]]:
         labels=text_labels(sheet.get("label", [])),
         groups=text_labels(sheet.get("group", [])),
     )
+    if edited and part.labels is not None:
+        labels, notes = unify_spellings(part.labels)
+        part = replace(part, labels=labels, notes=(*part.notes, *notes))
     if several := [heading for heading in sheet if heading.startswith(_ONE_OF_SEVERAL)]:
         flags = np.array([[_FLAGS[cell] for cell in sheet[heading]] for heading in several], np.float32)
         label_names = tuple(heading.removeprefix(_ONE_OF_SEVERAL) for heading in several)
@@ -150,10 +153,9 @@ def _keys(name: str, features: Numbers) -> list[Hashable]:
 def _same(cell: str, original: str) -> bool:
     """Whether a cell is unchanged, but for what a spreadsheet does when it saves 001 or True."""
     tidy = text_of(original)
-    resaved = (
-        tidy.upper() if tidy in ("True", "False") else tidy.lstrip("0") or "0" if tidy.isdecimal() else tidy
-    )
-    return cell in (original, tidy, resaved)
+    if tidy.isdecimal():
+        return cell in (original, tidy, tidy.lstrip("0") or "0")
+    return cell in (original, tidy, tidy.upper() if tidy in ("True", "False") else tidy)
 
 
 def _known_headings(columns: Sequence[str], label_column: str | None) -> list[str]:

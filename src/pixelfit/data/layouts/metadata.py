@@ -34,13 +34,15 @@ def with_metadata(
     Such a table may hold captions or credits instead of labels. So where the folders give classes, it
     overrules them only with a column that is headed as labels, or that the user names.
     """
-    folders_label = request.label_column is None and _count_classes(items) > 1
+    classes = _classes(items)
+    folders_label = request.label_column is None and len(classes) > 1
     shown = quoted(["/".join(table) for table in tables])
     try:
         parts, held_out = _read(root, tables, request)
     except InputError as error:
         if not folders_label:
             raise
+        _refuse_numbered(classes, str(error))
         return replace(items, notes=(*items.notes, f"The labels come from the folders. {error}")), ()
 
     listed = concatenate(matched(parts, unlisted=0))
@@ -57,6 +59,8 @@ def with_metadata(
     headed = any(len(columns) > 1 or _LABEL_HEADING.search(columns[0]) for columns in headings)
     items = replace(items, groups=aligned(listed.groups, ""), skipped=(*items.skipped, *listed.skipped))
     if listed.labels is None or (folders_label and not headed):
+        if folders_label and 1 < len(_classes(listed)) <= len(listed) / 2:  # labels repeat; captions do not
+            _refuse_numbered(classes, f"To take the labels from {shown}, name a --label-column.")
         note = f"The labels come from the folders. To take them from {shown}, name a --label-column."
         roles = tuple(role for role in listed.roles if not role.role.startswith("label"))
         items = replace(items, roles=roles, notes=(*items.notes, note))
@@ -88,10 +92,19 @@ def _read(root: Path, tables: Sequence[Place], request: Request) -> tuple[list[I
     return parts, held_out
 
 
-def _count_classes(items: Items) -> int:
+def _refuse_numbered(folders: set[str], advice: str) -> None:
+    """Folders such as images_part_1 and images_part_2 are too seldom classes to overrule a table."""
+    stems = {re.sub(r"\d+", "", name) for name in folders}
+    if len(stems) == 1 and stems != {""}:
+        raise InputError(
+            f"{advice} If the folders {quoted(sorted(folders))} are the classes, rename that file."
+        )
+
+
+def _classes(items: Items) -> set[str]:
     if items.label_names is not None:
-        return len(items.label_names)
-    return 0 if items.labels is None else len(set(items.labels.tolist()) - {""})
+        return set(items.label_names)
+    return set() if items.labels is None else set(items.labels.tolist()) - {""}
 
 
 def _spelling(path: object) -> str:
