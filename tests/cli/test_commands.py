@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import os
 import re
 import subprocess
 import sys
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import pixelfit
 
@@ -37,7 +39,7 @@ def test_evaluate_repeats_the_test_accuracy_that_train_printed(command, tmp_path
 
 def test_predict_writes_the_promised_columns_in_both_formats(command, trained, tmp_path):
     rows = table(command("predict", "out", "photos", cwd=trained).stdout)
-    assert list(rows[0]) == ["item", "label", "confidence", "unfamiliar"]
+    assert list(rows[0]) == ["item", "label", "confidence", "unfamiliar", "model_label"]
     assert [row["label"] for row in rows] == [Path(row["item"]).parent.name for row in rows]
     assert {row["unfamiliar"] for row in rows} <= {"true", "false"}
     command("predict", "out", "photos", "--top", 2, "-o", tmp_path / "p.jsonl", cwd=trained)
@@ -61,7 +63,7 @@ def test_names_stay_text_and_a_corrected_table_adds_to_the_labels(command, tmp_p
     assert '"a;=b"' in text
     assert len(list((tmp_path / "sorted").rglob("*.png"))) == 33
     (tmp_path / "p.csv").write_text(re.sub(r"(x.0-0\.png),'=1\+1", r"\1,a;=b", text), encoding="utf-8")
-    command("train", "photos", "p.csv", *train, cwd=tmp_path)
+    command("train", "photos", "p.csv", "--checked", *train, cwd=tmp_path)
     counts = json.loads((tmp_path / "out/results.json").read_text())["per_class"]
     assert {name: of["support"] for name, of in counts.items()} == dict(
         zip(classes, [12, 10, 11], strict=True)
@@ -110,3 +112,13 @@ def test_onnx_runtime_is_told_to_send_no_telemetry_before_it_loads():
         "import pixelfit.runtime.onnx"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "1\n"
+
+
+def test_cache_shows_and_clears_what_was_kept(command, trained, tmp_path):
+    environment = os.environ | {"PIXELFIT_CACHE": str(tmp_path)}
+    Image.effect_noise((200, 200), 60).save(tmp_path / "large.png")
+    command("predict", trained / "out", tmp_path / "large.png", env=environment)
+    assert command("cache", env=environment).stdout.startswith("1 record, 0.0 MB of at most 5 GB")
+    assert command("cache", "--clear", env=environment).stdout.startswith("Deleted 1 record")
+    assert command("cache", env=environment).stdout.startswith("0 records")
+    assert (tmp_path / "large.png").exists()

@@ -69,7 +69,7 @@ def test_a_full_disk_leaves_no_part_of_a_new_run(command, trained, earlier, room
         "train", trained / "photos", *QUICK, "--seed", 1, "-o", earlier, status=2, preexec_fn=fill_up
     )
     assert done.stderr.splitlines()[-1].startswith("Error:")
-    assert len(list(earlier.iterdir())) == 3
+    assert len(list(earlier.iterdir())) == 4
 
 
 def test_a_kill_while_saving_leaves_the_earlier_model(trained, earlier):
@@ -94,7 +94,7 @@ def test_ctrl_c_stops_a_long_search_quietly(tmp_path, earlier, blobs, family):
 def test_a_closed_pipe_ends_predict_quietly(tmp_path, trained):
     np.save(tmp_path / "many.npy", np.zeros((20_000, 24, 24, 3), np.uint8))
     with start("predict", trained / "out", tmp_path / "many.npy") as run:
-        assert run.stdout.readline() == "item,label,confidence,unfamiliar\n"
+        assert run.stdout.readline() == "item,label,confidence,unfamiliar,model_label\n"
         run.stdout.close()
         assert run.stderr.read() == ""
 

@@ -11,6 +11,7 @@ from safetensors.numpy import load_file, save_file
 
 import pixelfit
 from pixelfit import InputError
+from pixelfit.features import extract, restore_extractor
 
 RELEASED = Path(__file__).parent / "version-1"
 KINDS = sorted(path.stem for path in RELEASED.glob("*.safetensors"))
@@ -43,19 +44,22 @@ def test_a_model_of_format_version_1_opens_and_predicts_the_same(kind):
 def test_a_dinov2_model_of_format_version_1_opens_and_predicts_the_same(pinned_weights):
     expected = json.loads((RELEASED / "backbone/expected.json").read_text())
     model, photos = pixelfit.load(RELEASED / "backbone"), RELEASED / "photos"
-    rows = model.rows(pixelfit.read_dataset(photos).train).inputs
-    np.testing.assert_allclose(model.classifier.scores(rows), expected["scores"], atol=1e-3)
+    _, table = model.embed(pixelfit.read_dataset(photos).train)
+    np.testing.assert_allclose(model.scores(table.block), expected["scores"], atol=1e-3)
     np.testing.assert_allclose(model.predict_proba(photos), expected["probabilities"], atol=1e-3)
     assert model.predict(photos).tolist() == expected["labels"]
 
 
 def test_an_embed_folder_of_format_version_1_opens_whole():
     stored = pixelfit.read_dataset(RELEASED / "embedded").train
-    fresh = pixelfit.embed(RELEASED / "photos", features="hog", progress=False).train
+    extractor = restore_extractor(stored.source.block.extractor)
+    fresh, table = extract(pixelfit.read_dataset(RELEASED / "photos").train, [extractor])
     assert [Path(item).name for item in stored.items] == [Path(item).name for item in fresh.items]
-    assert (stored.labels.tolist(), stored.extractor) == (fresh.labels.tolist(), fresh.extractor)
-    np.testing.assert_allclose(stored.inputs, fresh.inputs, atol=1e-5)
-    np.testing.assert_array_equal(stored.thumbnails, fresh.thumbnails)
+    assert stored.labels.tolist() == fresh.labels.tolist()
+    np.testing.assert_allclose(stored.inputs, table.block.rows, atol=1e-5)
+    np.testing.assert_array_equal(stored.source.thumbnails, table.thumbnails)
+    model = pixelfit.train(RELEASED / "embedded", models="softmax", folds=2, progress=False).model
+    assert model.predict(RELEASED / "photos").tolist() == model.predict(RELEASED / "embedded").tolist()
 
 
 @pytest.mark.parametrize("family", ["knn", "svm", "softmax", "net"])
@@ -68,8 +72,8 @@ def test_a_saved_model_predicts_exactly_as_it_did(tmp_path, blobs, family, layou
 
 
 def test_a_later_format_is_named(scratch):
-    with pytest.raises(InputError, match="format version 2, from a later pixelfit"):
-        pixelfit.load(rewritten("svm", scratch, lambda header, _: header.update(format_version=2)))
+    with pytest.raises(InputError, match="format version 3, from a later pixelfit"):
+        pixelfit.load(rewritten("svm", scratch, lambda header, _: header.update(format_version=3)))
 
 
 def test_other_files_are_told_apart(tmp_path):

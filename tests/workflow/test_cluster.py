@@ -45,9 +45,9 @@ def test_the_commands_give_the_local_answers(cluster, command, tmp_path, write_p
     client, _ = cluster
     write_photos(tmp_path / "photos", count=20)
     remote = ["--scheduler", client.scheduler.address]
-    command("train", "photos", "-o", "out", *remote, cwd=tmp_path)
+    command("train", "photos", "--features", "pixels,hog", "-o", "out", *remote, cwd=tmp_path)
     assert min(tasks_done(client).values()) > 0
-    local = pixelfit.train(tmp_path / "photos", progress=False)
+    local = pixelfit.train(tmp_path / "photos", features="pixels,hog", progress=False)
     results = json.loads((tmp_path / "out/results.json").read_text())
     assert results["candidates"] == json.loads(json.dumps(local.to_dict()["candidates"]))
     lines = command("predict", "out", "photos", *remote, cwd=tmp_path).stdout.splitlines()[1:]

@@ -1,10 +1,11 @@
+import csv
 import json
 import shutil
 
 import numpy as np
 import pytest
 from PIL import Image
-from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
+from sklearn.metrics import confusion_matrix, precision_recall_fscore_support, roc_auc_score
 
 import pixelfit
 from pixelfit import InputError
@@ -17,12 +18,24 @@ def train(data, **options):
 def test_results_hold_every_promised_key(tmp_path, blobs):
     train(blobs(apart=2), models="knn,svm,softmax,net", folds=3).save(tmp_path)
     results = json.loads((tmp_path / "results.json").read_text())
-    assert {path.name for path in tmp_path.iterdir()} == {"model.safetensors", "results.json", "report.html"}
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "model.safetensors",
+        "results.json",
+        "out_of_fold.csv",
+        "report.html",
+    }
     assert (results["classes"], results["n_samples"]) == (["0", "1", "2"], 120)
     assert (results["skipped"], results["duplicates"], results["test_accuracy"]) == ([], [], None)
-    assert {candidate["model"] for candidate in results["candidates"]} == {"knn", "svm", "softmax", "net"}
+    assert {candidate["model"] for candidate in results["candidates"]} == {
+        "knn",
+        "svm",
+        "softmax",
+        "net",
+        "average",
+    }
     assert results["best"] in results["candidates"]
-    assert results["best"]["accuracy"] == max(candidate["accuracy"] for candidate in results["candidates"])
+    assert (results["version"], results["seed"], results["n_scored"]) == (pixelfit.__version__, 0, 120)
+    assert train(blobs(apart=2), **results["options"]).to_dict()["accuracy"] == results["accuracy"]
     assert results["best"]["accuracy"] == pytest.approx(np.mean(results["best"]["fold_accuracy"]))
     accuracy = results["accuracy"]
     assert accuracy["low"] < accuracy["estimate"] <= results["best"]["accuracy"] < accuracy["high"]
@@ -125,7 +138,10 @@ def test_training_on_an_embed_folder_equals_training_on_its_source(tmp_path, wri
     (photos / "train/dog/empty.png").touch()
     pixelfit.embed(photos, tmp_path / "embedded", features="hog", progress=False)
     direct, later = train(photos, features="hog"), train(tmp_path / "embedded")
-    assert later.to_dict() == direct.to_dict()
+    assert later.to_dict() | {"options": None, "data": None} == direct.to_dict() | {
+        "options": None,
+        "data": None,
+    }
     np.testing.assert_array_equal(later.model.predict_proba(photos), direct.model.predict_proba(photos))
 
 
@@ -139,7 +155,7 @@ def test_table_columns_are_matched_by_name(tmp_path, blobs):
     train(write("train.csv", "label,a,b,c", [y, X])).save(tmp_path)
     model = pixelfit.load(tmp_path)
     assert model.predict(write("new.csv", "c,b,a", [X[:, ::-1]])).astype(int).tolist() == y.tolist()
-    with pytest.raises(InputError, match=r"lacks the columns b"):
+    with pytest.raises(InputError, match=r"lacks the columns .b.\."):
         model.predict(write("short.csv", "a,c,d", [X]))
 
 
@@ -196,3 +212,58 @@ def test_a_knn_model_keeps_its_rows_when_the_caller_changes_theirs(blobs):
 def test_a_numpy_seed_is_saved(tmp_path, blobs):
     pixelfit.train(blobs(), models="net", folds=2, seed=np.int64(1), progress=False).save(tmp_path)
     assert json.loads((tmp_path / "results.json").read_text())["best"]["params"]["random_state"] == 1
+
+
+def test_out_of_fold_rows_give_back_the_reported_figures(tmp_path, blobs):
+    X, y = blobs(apart=1.5)
+    names, groups = np.array(["=a", "b,c", "d"])[y], np.arange(len(y)) // 2
+    train((X, names, groups)).save(tmp_path)
+    results = json.loads((tmp_path / "results.json").read_text())
+    header, *rows = csv.reader((tmp_path / "out_of_fold.csv").read_text().splitlines())
+    assert header == ["item", "label", "fold", "group", "predicted", "confidence", "'=a", "b,c", "d"]
+    item, label, fold, group, predicted, confidence, *shares = map(np.array, zip(*rows, strict=True))
+    shares = np.array(shares, float).T
+    assert item.astype(int).tolist() == list(range(120))
+    assert len(set(zip(group, fold, strict=True))) == 60
+    assert np.mean(label == predicted) == results["best"]["accuracy"]
+    assert confusion_matrix(label, predicted).tolist() == results["confusion"]
+    np.testing.assert_array_equal(confidence.astype(float), shares.max(axis=1))
+    for index, of in enumerate(results["per_class"].values()):
+        assert of["auc"] == pytest.approx(roc_auc_score(y == index, shares[:, index]), abs=1e-3)
+        assert of["specificity"] == np.mean(predicted[y != index] != header[6 + index])
+
+
+def test_what_was_read_is_printed_first_and_saved(tmp_path, blobs, capsys):
+    X, y = blobs((20, 10), width=2)
+    lines = [
+        f'{n},"{"a,b" if label else "c"}",{row[0]},{row[1]}'
+        for n, (row, label) in enumerate(zip(X, y, strict=True))
+    ]
+    (tmp_path / "t.csv").write_text("\n".join(["id,label,p,q", *lines]))
+    data = pixelfit.train(tmp_path / "t.csv", models="softmax").to_dict()["data"]
+    printed = capsys.readouterr().err
+    assert 'and no test part: "a,b" 10, "c" 20.' in printed
+    assert 'features: "p", "q"' in printed
+    assert data["counts"] == {"train": {"a,b": 10, "c": 20}}
+    assert {"role": "labels", "file": "t.csv", "columns": ("label",)} in data["columns"]
+
+
+def test_retraining_leaves_no_file_of_the_old_model(tmp_path, blobs):
+    old = train(blobs())
+    old.save(tmp_path)
+    pixelfit.evaluate(old.model, blobs(seed=1), progress=False).save(tmp_path)
+    pixelfit.export_model(old.model, tmp_path / "old.onnx")
+    pixelfit.export_model(train(blobs(seed=2)).model, tmp_path / "another.onnx")
+    (tmp_path / "notes.onnx").write_text("not a model")
+    train(blobs(seed=3)).save(tmp_path)
+    extra = {path.name for path in tmp_path.iterdir()} - {
+        "model.safetensors",
+        "results.json",
+        "out_of_fold.csv",
+    }
+    assert extra == {"report.html", "another.onnx", "notes.onnx"}
+
+
+def test_an_option_of_another_function_is_refused(blobs):
+    with pytest.raises(TypeError, match="no option 'folds'"):
+        pixelfit.embed(blobs(), folds=3)

@@ -1,6 +1,7 @@
 """What happens to a folder of photos between a first run and a second."""
 
-import numpy as np
+from functools import partial
+
 import pytest
 from PIL import Image
 
@@ -28,16 +29,10 @@ def test_photos_for_review_are_not_a_class(photos):
     assert pixelfit.train(photos, **QUICK).model.class_names == ["cat", "dog"]
 
 
-def test_classes_that_differ_only_in_case_are_named(blobs):
-    X, y = blobs()
-    notes = pixelfit.train((X, np.array(["Cat", "cat", "dog"])[y]), models="knn", progress=False).report.notes
-    assert notes[0].endswith("kept apart: Cat, cat.")
-
-
 def test_one_burst_for_each_class_is_refused_unless_bursts_are_waived(photos):
     for folder in photos.iterdir():
         shoot_as_a_burst(folder)
-    with pytest.raises(InputError, match=r"cat, dog, owl.*bursts.*--group-by copies"):
+    with pytest.raises(InputError, match=r"cat.*dog.*owl.*bursts.*--group-by copies"):
         pixelfit.train(photos, **QUICK)
     assert pixelfit.train(photos, group_by="copies", **QUICK).best.accuracy == 1
 
@@ -55,7 +50,7 @@ def test_a_patient_column_groups_and_a_test_part_that_shares_it_is_named(photos)
     (photos / "labels.csv").write_text("\n".join(["image,label,Patient ID,split", *lines]))
     results = pixelfit.train(photos / "labels.csv", **QUICK).to_dict()
     assert results["grouping"].startswith("5 groups")
-    assert any("3 items from groups that were also trained on" in note for note in results["notes"])
+    assert any("3 are from groups that were also trained on" in note for note in results["notes"])
 
 
 def test_a_lone_folder_named_test_hides_no_photo_from_predict(photos, tmp_path):
@@ -69,12 +64,17 @@ def test_nothing_but_unreadable_images_is_an_error_that_gives_reasons(photos):
     model = pixelfit.train(photos, **QUICK).model
     for path in photos.glob("*/*"):
         path.write_bytes(b"")
-    for call in (model.classify, lambda data: pixelfit.evaluate(model, data), pixelfit.embed, pixelfit.train):
+    for call in (
+        model.classify,
+        lambda data: pixelfit.evaluate(model, data),
+        partial(pixelfit.embed, features="hog"),
+        partial(pixelfit.train, **QUICK),
+    ):
         with pytest.raises(InputError, match=r"0-0\.png.*empty"):
             call(photos)
 
 
-@pytest.mark.parametrize(("name", "message"), [("photos/cat/0-0.png", "overwritten"), ("p.xlsx", ".csv or")])
+@pytest.mark.parametrize(("name", "message"), [("photos/cat/0-0.png", "not replaced"), ("p.xlsx", ".csv or")])
 def test_predict_refuses_a_name_that_is_not_for_its_output(command, photos, tmp_path, name, message):
     pixelfit.train(photos, **QUICK).save(tmp_path)
     assert message in command("predict", tmp_path, photos, "-o", tmp_path / name, status=2).stderr

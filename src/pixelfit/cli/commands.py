@@ -219,3 +219,17 @@ def export(
     with pixelfit.use_threads(threads), show_progress(True):
         pixelfit.export_model(pixelfit.load(model, weights=weights), output)
     remark(f"Wrote {output}.")
+
+
+@app.command()
+def cache(
+    clear: Annotated[bool, Option("--clear", help="Delete them. They are made again as needed.")] = False,
+) -> None:
+    """Show how much room the features that are kept between runs take."""
+    from pixelfit.features.cache import cache_usage, clear_cache
+    from pixelfit.runtime.text import counted, printable
+
+    usage = clear_cache() if clear else cache_usage()
+    size = f"{counted(usage.records, 'record')}, {usage.size / 1e6:,.1f} MB"
+    held = f"Deleted {size}, from" if clear else f"{size} of at most {usage.limit / 1e9:g} GB, in"
+    print(printable(f"{held} {usage.folder}"))

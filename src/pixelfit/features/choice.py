@@ -54,6 +54,12 @@ class FeatureOptions:
             if self.size > LARGEST_FRAME:
                 raise InputError(f"size is {self.size}. A frame has at most {LARGEST_FRAME} pixels a side.")
 
+    @property
+    def names(self) -> str:
+        """`features` as one string, with commas between several."""
+        given = self.features
+        return os.fspath(given) if isinstance(given, str | os.PathLike) else ",".join(map(str, given))
+
     def given(self) -> dict[str, Any]:
         """The choices that the caller made."""
         return {key: getattr(self, key) for key in (*CHOICES, "size") if getattr(self, key) is not None}
@@ -61,8 +67,8 @@ class FeatureOptions:
 
 def choose_extractors(items: Items, options: FeatureOptions, device: str = "cpu") -> list[Extractor]:
     """The extractors that `options` name, fitted to the size and depth of the images of `items`."""
-    given = options.features
-    features = os.fspath(given) if isinstance(given, str | os.PathLike) else ",".join(map(str, given))
+    check_names(items, options)
+    features = options.names
     extractors: list[Extractor]
     if isinstance(items.source, Images):
         seen = survey(items.source.pictures, items.source.bands)
@@ -131,12 +137,20 @@ def _open(name: str, seen: Survey, options: FeatureOptions, device: str) -> Imag
             shared["size"] = SMALL_FRAME
             backbone = dinov2.open_dinov2(source, precision, **shared)
         return _checked(backbone)
-    if match := ONNX_FILE.fullmatch(name):
-        return _checked(open_encoder(Path(match["path"]).expanduser(), match["output"], **shared))
-    raise InputError(
-        f"features is {name!r}. Choose from auto, pixels, hog, {', '.join(BACKBONES)}, a folder of "
-        "DINOv2 weights, FILE.onnx and FILE.onnx:OUTPUT, or give several with commas between."
-    )
+    match = ONNX_FILE.fullmatch(name)
+    assert match is not None
+    return _checked(open_encoder(Path(match["path"]).expanduser(), match["output"], **shared))
+
+
+def check_names(items: Items, options: FeatureOptions) -> None:
+    """Refuse features that are no name, folder or encoder. It takes no time, so it can come first."""
+    for name in _split(options.names) if isinstance(items.source, Images) else ():
+        is_folder = name and Path(name).expanduser().is_dir()
+        if not (name in ("auto", *PLAIN, *BACKBONES) or is_folder or ONNX_FILE.fullmatch(name)):
+            raise InputError(
+                f"features is {name!r}. Choose from auto, pixels, hog, {', '.join(BACKBONES)}, a folder of "
+                "DINOv2 weights, FILE.onnx and FILE.onnx:OUTPUT, or give several with commas between."
+            )
 
 
 def _checked(extractor: ImageExtractor) -> ImageExtractor:

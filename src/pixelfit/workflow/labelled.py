@@ -53,12 +53,8 @@ def describe(parts: dict[str, Items]) -> Reading:
         sizes = [f"{quoted([label])} {count:,}" for label, count in counts[name].items()]
         noun = "class" if items.label_names is None else "label"
         title = "Training on" if name == "train" else "Testing on"
-        note(
-            f"{title} {counted(len(items), 'item')} with {counted(len(sizes), noun)}: "
-            f"{listed(sizes, MOST_NAMED)}."
-        )
-    if "test" not in parts:
-        note("There is no test part: the accuracy comes from cross-validation alone.")
+        size = f"{counted(len(items), 'item')} with {counted(len(sizes), noun)}"
+        note(f"{title} {size}{'' if 'test' in parts else ', and no test part'}: {listed(sizes, MOST_NAMED)}.")
     for sentence in notes:
         note(sentence)
     return Reading(counts, {name: len(items) for name, items in parts.items()}, roles, notes)

@@ -8,6 +8,7 @@ from typing import Any
 from pixelfit.data import Source
 from pixelfit.data.items import Dataset, Request
 from pixelfit.features import FeatureOptions
+from pixelfit.features.choice import check_names
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.progress import progress_bar, show_progress
 from pixelfit.runtime.text import counted, label_names, quoted
@@ -34,6 +35,7 @@ def train(
     settings = Settings.of(Request, FeatureOptions, SearchOptions, **options)
     with use_threads(threads), show_progress(progress):
         dataset = _usable(read_labelled(data, test, settings.reading), settings.search)
+        check_names(dataset.train, settings.features)
         reading = describe(dataset.parts)
         items, table = embed_items(dataset.train, settings)
         with _progress_shown() as on_progress:
