@@ -37,14 +37,14 @@ def test_a_burst_spans_the_training_and_test_folders(embedded):
             for k in shots:
                 exif, file = Image.Exif(), io.BytesIO()
                 exif.get_ifd(0x8769)[36867] = f"2020:01:{n + 1:02} 10:00:{2 * k:02}"
-                scene(3 * n + k).save(file, "JPEG", exif=exif)
+                scene(3 * n + k if n else 0).save(file, "JPEG", exif=exif)
                 files.append(file.getvalue())
                 names.append(f"data/{name}/{'ab'[n % 2]}/{n}_{k}.jpg")
         return embedded(files, names=names)
 
     train, test = part("train", [0, 2]), part("test", [1])
-    assert reasons(train, test) == {BURST: list(range(24))}
-    assert reasons(train, test, "copies") == {}
+    assert reasons(train, test) == {BURST: list(range(24)), "are copies of training items": [0]}
+    assert reasons(train, test, "copies") == {"are copies of training items": [0]}
 
 
 def test_a_burst_is_ten_seconds_in_a_folder_of_the_same_name_if_there_is_one():

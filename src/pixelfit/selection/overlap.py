@@ -37,7 +37,7 @@ def find_overlap(
     reasons = {"are copies of training items": copied}
     if group_by != "copies" and train_table.taken is not None and test_table.taken is not None:
         bursts = _in_bursts(train, train_table.taken, test, test_table.taken)
-        reasons["share a burst with training photos"] = bursts & ~copied
+        reasons["share a burst with training photos"] = bursts
     if group_by != "copies":
         alike = look_like(train_table, np.unique(grouping.copies), class_numbers(train), test_table)
         if train_table.thumbnails is not None:
