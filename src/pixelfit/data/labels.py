@@ -1,6 +1,7 @@
 """Labels as users hold them, brought to one discrete value an item, or to a column for each label."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from numbers import Real
@@ -43,8 +44,10 @@ def unless_blank(labels: Numbers | None) -> Numbers | None:
 
 def spelling_key(label: str) -> str:
     """What is left of a label after a spreadsheet and a careless typist: `01` is `1`, and `Cat` is `cat`."""
-    number = _DECIMAL.fullmatch(label)
-    return "".join(filter(None, number.groups())) if number else " ".join(label.casefold().split())
+    label = unicodedata.normalize("NFKC", label)  # full-width letters become plain ones
+    if number := _DECIMAL.fullmatch(label):
+        return "".join(filter(None, number.groups()))
+    return " ".join(label.casefold().removesuffix(".").split()) or label
 
 
 def unify_spellings(labels: Numbers) -> tuple[Numbers, tuple[str, ...]]:
@@ -75,7 +78,7 @@ def unify_spellings(labels: Numbers) -> tuple[Numbers, tuple[str, ...]]:
     if renamed:
         notes.append(
             f"The labels {quoted(list(renamed))} were read as {quoted(list(renamed.values()))}: they differ "
-            "only in case, in spaces, or as a spreadsheet rewrites numbers."
+            "only by a slip such as case or spacing, or as a spreadsheet rewrites numbers."
         )
         labels = np.array([renamed.get(label, label) for label in labels.tolist()])
     if apart:

@@ -88,6 +88,7 @@ def test_lists_in_json_lines(here, shots, sets, refusal):
     ("cells", "expected"),
     [
         (["Rust", "rust", "rust", "leaf  spot", "leaf spot"], ["rust"] * 3 + ["leaf  spot"] * 2),
+        (["fig", "fig.", "ｆｉｇ", "fig"], ["fig"] * 4),
         (["07", "7", "7", "10"], ["07", "07", "07", "10"]),
         (["2", "2.0", "2", "TRUE", "true"], ["2", "2", "2", "TRUE", "TRUE"]),
         (["A", "a", "1.1", "1.10", "002", "2.0"], ["A", "a", "1.1", "1.10", "002", "2.0"]),
@@ -102,3 +103,13 @@ def test_spellings_of_one_class_are_joined_and_never_in_silence(cells, expected,
 def test_a_number_that_could_be_either_of_two_classes_is_refused(read, shots):
     with pytest.raises(InputError, match='"01", "001", "1"'):
         read({"image": shots(3), "label": ["01", "001", "1"]})
+
+
+def test_a_stray_word_among_flags_is_named(read, shots):
+    with pytest.raises(InputError, match='"b" holds 0 and 1, but also "maybe"'):
+        read({"image": shots(8), "a": [0, 1] * 4, "b": ["maybe", *"0101010"], "c": [0, 0, 1, 1] * 2})
+
+
+def test_class_numbers_joined_by_commas_are_not_fractions(read, shots, sets):
+    part = read({"image": shots(6), "tags": ["1,2", "1", "2"] * 2}).train
+    assert sets(part) == [{"1", "2"}, {"1"}, {"2"}] * 2

@@ -117,3 +117,27 @@ def test_options_overrule_the_cells(read, refusal):
     assert (set(part.groups), part.source.block.headings) == ({"0", "1", "2"}, ("cow_id", "w"))
     assert read(columns, group_column="none").train.groups is None
     assert 'no column "barn" for --ignore-columns' in refusal("table.csv", ignore_columns="barn")
+
+
+def test_beside_images_a_subject_whose_label_varies_is_a_group_and_a_category_is_not(read, shots):
+    rng = np.random.default_rng(0)
+    columns = {
+        "image": shots(N),
+        "label": rng.choice(["sit", "run"], N),
+        "room": rng.choice(list("ABCDE"), N),
+    }
+    assert read(columns | {"Alter": rng.integers(20, 60, N)}).train.groups is None
+    who = rng.permutation(SPELLINGS["words"])
+    assert same_grouping(read(columns | {"who": who}).train.groups, who)
+
+
+def test_a_dose_that_moves_every_feature_is_no_subject(read):
+    dose = np.repeat(np.arange(10), 12)
+    columns = {name: dose + cells / 9 for name, cells in noise().items()}
+    assert read(columns | {"dose": dose, "label": ["a", "b"] * 60}).train.groups is None
+
+
+def test_a_feature_that_nearly_gives_the_label_is_kept_and_named(read):
+    part = read(noise() | {"earlier": [2, *np.repeat([0, 1, 2], 40)[1:]], "label": SORTED}).train
+    assert "earlier" in part.source.block.headings
+    assert '"earlier"' in part.notes[0]

@@ -137,3 +137,16 @@ def test_a_class_named_like_a_heading_does_not_make_a_header(table):
 
 def test_words_are_not_taken_for_the_label_where_the_last_column_could_be(table, refusal):
     assert '"sex", "died"' in refusal(table("sex,bp,bmi,died\nm,1.5,2,0\nf,2.5,3,0\nm,3.5,1,1\n"))
+
+
+@pytest.mark.parametrize("units", [",cm,kg", "-,[cm],-"])
+def test_a_row_of_units_is_skipped(units, table):
+    part = read_dataset(table(f"label,a,b\n{units}\nx,1,2\ny,3,４．５\nx,5,6\ny,7,8\n")).train
+    assert (part.inputs.tolist(), part.skipped[0].item) == ([[1, 2], [3, 4.5], [5, 6], [7, 8]], "line 2")
+
+
+@pytest.mark.parametrize(("heading", "spelling", "shape"), [("pixels", "{}", (4, 4)), ("vec", "[{}]", (16,))])
+def test_a_cell_may_hold_a_whole_vector(heading, spelling, shape, read):
+    X = np.random.default_rng(0).integers(0, 256, (3, 16))
+    cells = [spelling.format(" ".join(map(str, row))) for row in X]
+    assert np.array_equal(read({"label": list("aba"), heading: cells}).train.inputs, X.reshape(3, *shape))

@@ -1,6 +1,7 @@
 """What a column's heading suggests. `roles` weighs it against the cells."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
@@ -39,6 +40,7 @@ def plain(name: str) -> str:
 @lru_cache(maxsize=4096)
 def words(name: str) -> tuple[str, ...]:
     """A heading's words, without its numbers: `PatientID_2` is `patient` and `id`."""
+    name = unicodedata.normalize("NFKC", name)
     return tuple(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()))
 
 

@@ -16,15 +16,16 @@ from pixelfit.data.tables.columns import (
     which_column,
     words,
 )
-from pixelfit.data.tables.leaks import is_identifier
 from pixelfit.data.tables.lookup import ImageFinder
 from pixelfit.data.tables.sheet import Column, Sheet
+from pixelfit.data.tables.subjects import is_identifier
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import quoted
 
 _VECTOR_COLUMNS = 16  # this many measurements beside a file's name are its features, not a box or a size
 _SERIES_COLUMNS = 5  # and so are this many fractions under numbered headings, such as e1, e2...
 _GLANCE = 50  # cells of a column that are tried as names
+_LONG = 2000  # rows. In a longer table, the rest are looked up only if one of those is found
 _MOST_FOLDERS = 4  # in a name, for the depth of the search
 
 
@@ -57,6 +58,8 @@ def certain_images(columns: Sequence[Column]) -> Column | None:
     files = [c for c in columns if c.numbers is None and any(map(has_image_suffix, _glance(c)))]
     files = [column for column in files if not column.words & {"mask", "masks"}] or files
     headed = [c for c in columns if c.name in IMAGE_NAMES and not c.is_fractional]
+    # A number that repeats under such a heading, as `item` or `path`, is a category.
+    headed = [c for c in headed if c.numbers is None or c.rows_per_value < 2 or c.name.startswith("im")]
     worded = [c for c in columns if c.words & IMAGE_WORDS and c.numbers is None and c.rows_per_value < 1.5]
     candidates = [column for column in files if column in headed] or files or headed or worded
     first = {column: "".join(_glance(column)[:1]) for column in candidates}
@@ -86,10 +89,20 @@ def locate(sheet: Sheet, columns: Sequence[Column], others: Sequence[Column], ei
     finder = ImageFinder(sheet.path, either_root, min(depth, _MOST_FOLDERS))
     tried = []
     for column in columns:
+        if column.length > _LONG and not _any_exists(finder, _glance(column)):
+            tried.append(Located(column, [], [None] * column.length, finder))
+            continue
         tried.append(_locate(finder, column, [other for other in others if other is not column]))
         if tried[-1].share >= 0.5:
             break
     return max(tried, key=lambda located: located.share)
+
+
+def _any_exists(finder: ImageFinder, names: Sequence[str]) -> bool:
+    try:
+        return any(map(has_image_suffix, names)) or bool(finder.find(names))
+    except InputError:  # there are several of one name
+        return True
 
 
 def _locate(finder: ImageFinder, column: Column, others: Sequence[Column]) -> Located:

@@ -91,18 +91,21 @@ def _joins_labels(cells: Sequence[str], joint: str | None) -> bool:
     parts = {part for labels in combined for part in labels}
     if joint in ("|", ";") and parts & alone:
         return True
+    if joint is None and parts & alone and all(map(str.isdecimal, parts)):
+        return True
     if joint is None:  # "oak", "red oak" and "pin oak" are three trees
         free = any(alone.issuperset(labels) for labels in combined) and 2 * len(parts & alone) > len(parts)
     else:
         free = 2 * len(parts & alone) > len(parts)
     # Tags mix freely, in any number. Names such as "tomato, blight" have the same number of parts.
-    return free or (len(combined) > len(parts) and len(set(map(len, combined))) > 2)
+    return free or (len(combined) > 1.5 * len(parts) and len(set(map(len, combined))) > 2)
 
 
 def _doubts(cells: Sequence[str], joints: Sequence[str], request: Request) -> tuple[str, ...]:
     """A sentence on cells that are read as one class each, although they may be several labels."""
     if request.predicting:
         return ()
+    cells = list(dict.fromkeys(" ".join(cell.split()) for cell in cells))
     spaced = _joins_labels(cells, None)
     if spaced and request.label_column is None:
         example = max(cells, key=lambda cell: sum(part in cells for part in cell.split()))
@@ -111,7 +114,10 @@ def _doubts(cells: Sequence[str], joints: Sequence[str], request: Request) -> tu
             "--multi-label for several, or name the column with --label-column for one class a cell."
         )
     doubtful = [cell for cell in cells if any(joint in cell for joint in joints)]
-    doubtful += [cell for cell in cells if " " in cell and set(cell.split()) & set(cells[:1000])]
+    recurring, lengths = _recurring(cells, None), {len(cell.split()) for cell in cells}
+    doubtful += [
+        cell for cell in cells if len(lengths) > 1 and " " in cell and recurring.issuperset(cell.split())
+    ]
     if not doubtful:
         return ()
     return (

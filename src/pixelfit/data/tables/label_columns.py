@@ -15,15 +15,12 @@ from pixelfit.data.tables.columns import (
     REMARK_WORDS,
     which_column,
 )
-from pixelfit.data.tables.leaks import (
-    follows,
-    is_identifier,
-    is_running_number,
-    is_subject_heading,
-    looks_like_names,
-)
+from pixelfit.data.tables.leaks import follows, is_running_number
 from pixelfit.data.tables.sheet import Column, sampled_rows
+from pixelfit.data.tables.subjects import is_identifier, is_subject_heading, looks_like_names
 from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.errors import InputError
+from pixelfit.runtime.text import quoted
 
 _LABEL_FORMS = LABEL_WORDS | {"id", "name", "names", "index", "idx", "code", "encoded", "true", "gt"}
 _ENOUGH_ROWS = 12  # to see that a column's values hardly repeat, or never change
@@ -50,6 +47,12 @@ def _beside_images(columns: Sequence[Column], request: Request) -> list[Column]:
     flags = [column for column in spare if column.flags is not None and not _is_bookkeeping(column)]
     rest = [column for column in likely if column not in flags]
     if len(flags) > 1 and not _one_thing(flags):
+        for column in rest:
+            if column.fault and sum(text in ("0", "1") for text in column.texts) > 0.8 * column.length:
+                raise InputError(
+                    f"Column {quoted([column.heading])} holds 0 and 1, but also {quoted([column.fault[1]])}. "
+                    "Correct that cell, or empty it if the answer is unknown."
+                )
         if request.multi_label or all(map(looks_like_names, rest)):
             return flags
         if _is_one_hot(flags):  # the class's name may stand beside its one-hot form
@@ -57,10 +60,11 @@ def _beside_images(columns: Sequence[Column], request: Request) -> list[Column]:
             same = [column for column in rest if _one_to_one(column.codes, classes)]
             if same or len(flags) > 2:
                 return same[:1] or flags
-    lone = [column for column in spare if not (is_identifier(column) or column.is_fractional)]
+    lone = [column for column in spare if not (is_identifier(column) or _is_measured(column))]
     unremarked = [column for column in lone if not column.words & (REMARK_WORDS | MEASURE_WORDS)]
     names = [column for column in spare if column.name == "name"]
-    return _one_of(likely or unremarked or lone[: len(lone) == 1] or names, request)
+    worded = [column for column in likely if column.words & {"label", "labels"}]
+    return _one_of(worded or likely or unremarked or lone[: len(lone) == 1] or names, request)
 
 
 def _among_numbers(columns: Sequence[Column], request: Request) -> list[Column]:
@@ -68,7 +72,9 @@ def _among_numbers(columns: Sequence[Column], request: Request) -> list[Column]:
     texts = [column for column in others if _is_words(column, others) and _could_be_labels(column)]
     pixels = [column for column in others if PIXEL.fullmatch(column.heading)]
     if len(pixels) >= 4:
-        beside = [c for c in others if not PIXEL.fullmatch(c.heading) and _could_be_labels(c)]
+        beside = [
+            c for c in others if not (PIXEL.fullmatch(c.heading) or c.is_fractional) and _could_be_labels(c)
+        ]
         return _beside_images(beside, request)
     if request.predicting:
         return _one_of(texts, request)
@@ -96,7 +102,7 @@ def _is_words(column: Column, columns: Sequence[Column]) -> bool:
 
 
 def _could_be_labels(column: Column) -> bool:
-    if _is_bookkeeping(column) or column.words & MEASURE_WORDS or column.is_fractional:
+    if _is_bookkeeping(column) or column.words & MEASURE_WORDS or _is_measured(column):
         return False
     if column.length < _ENOUGH_ROWS:
         return not is_identifier(column)
@@ -104,6 +110,13 @@ def _could_be_labels(column: Column) -> bool:
         return len(column.values) > 1 and column.rows_per_value > min(10, len(column.values) / 2)
     varies = len(column.values) > 1 or (column.codes < 0).any()
     return bool(varies and (column.rows_per_value > 1.2 or _listed(column) or _reuses_words(column)))
+
+
+def _is_measured(column: Column) -> bool:
+    """Whether it holds fractions. A few that recur with commas, such as 1,4, are lists of classes."""
+    if not column.is_fractional or column.rows_per_value < 1.2:
+        return column.is_fractional
+    return not any("," in text for text in column.texts[:100])
 
 
 def _listed(column: Column) -> bool:

@@ -10,13 +10,14 @@ from pixelfit.data.items import Dataset, Images, Items, Origin, Request, Skipped
 from pixelfit.data.labels import text_labels
 from pixelfit.data.lazy import RowNumbers
 from pixelfit.data.splits import split_rows
+from pixelfit.data.tables.assignment import Roles
 from pixelfit.data.tables.columns import KNOWN_NAMES, named, shown
 from pixelfit.data.tables.delimited import open_table
 from pixelfit.data.tables.image_columns import Located
-from pixelfit.data.tables.leaks import joined
 from pixelfit.data.tables.numeric import numeric_source
-from pixelfit.data.tables.roles import Given, Roles, decide_roles
+from pixelfit.data.tables.roles import Given, decide_roles
 from pixelfit.data.tables.sheet import Column, Sheet
+from pixelfit.data.tables.subjects import joined
 from pixelfit.data.tables.text_files import load_delimited, load_json_lines
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError

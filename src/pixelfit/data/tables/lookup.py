@@ -77,11 +77,11 @@ class ImageFinder:
 
     def _by_their_ends(self, paths: Mapping[str, str], found: dict[str, Path]) -> dict[str, Path]:
         """`found`, and the files that share the longest end of a path, where no other path ends alike."""
-        parts = {name: path.split("/") for name, path in paths.items()}
+        parts = {name: path.split("/") for name, path in paths.items() if "/" in path}
         deepest = max(map(len, self.subfolders), default=0) + 1
         for length in range(min(deepest, max(map(len, parts.values()), default=0)), 0, -1):
             ends = {name: "/".join(its[-length:]) for name, its in parts.items()}
-            sharing = Counter(_fold(end) for end, _ in {(ends[name], paths[name]) for name in paths})
+            sharing = Counter(_fold(end) for end, _ in {(ends[name], paths[name]) for name in parts})
             # cats/1.jpg is not dogs/1.jpg: a folder that exists here is part of the name.
             left = {
                 name: end

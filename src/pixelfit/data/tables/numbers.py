@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from unicodedata import normalize
 
 import numpy as np
 
@@ -119,7 +120,7 @@ def _one_number(cell: str) -> float | None:
         if is_gap(cell):
             return np.nan
         try:
-            number = float(_TRUTHS.get(cell.strip().lower()) or _in_plain_spelling(cell))
+            number = float(_TRUTHS.get(cell.strip().lower()) or _in_plain_spelling(normalize("NFKC", cell)))
         except ValueError:
             return None
     return None if "_" in cell or abs(number) == np.inf else number

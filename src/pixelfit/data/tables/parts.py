@@ -43,6 +43,8 @@ def find_split(sheet: Sheet, columns: Sequence[Column]) -> Split | None:
     flagged = [c for c in columns if _flag_role(c) and c.flags is not None]
     if [c.name for c in flagged] == ["train"] and sum(c.flags is not None for c in columns) > 2:
         flagged = []
+    if [_flag_role(c) for c in flagged] == ["val"] and np.mean(flagged[0].flags == 1) > 0.5:
+        flagged = []  # most rows are "valid": sound, rather than kept for validation
     if flagged:
         splits.append(_from_flags(flagged))
     splits = [split for split in splits if len(set(split.roles)) > 1] or splits

@@ -1,16 +1,21 @@
 """The one place where a table's columns get their roles, from the options and from the cells."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from pixelfit.data.items import ColumnRole, Request
+from pixelfit.data.items import Request
 from pixelfit.data.labels import Labels
 from pixelfit.data.tables import leaks
-from pixelfit.data.tables.columns import GROUP_NAMES, LABEL_NAMES, LABEL_WORDS, PIXEL, answering, shown
+from pixelfit.data.tables.assignment import Roles
+from pixelfit.data.tables.columns import (
+    GROUP_NAMES,
+    LABEL_NAMES,
+    LABEL_WORDS,
+    MEASURE_WORDS,
+    PIXEL,
+    shown,
+)
 from pixelfit.data.tables.image_columns import (
-    Located,
     are_images,
     certain_images,
     holds_vectors,
@@ -20,12 +25,13 @@ from pixelfit.data.tables.image_columns import (
 from pixelfit.data.tables.label_cells import read_labels
 from pixelfit.data.tables.label_columns import find_labels
 from pixelfit.data.tables.own_files import read_own_labels, recognise
-from pixelfit.data.tables.parts import Split, find_split, given_split
+from pixelfit.data.tables.parts import find_split, given_split
 from pixelfit.data.tables.sheet import Column, Sheet
-from pixelfit.runtime.arrays import Indices, Numbers
-from pixelfit.runtime.errors import InputError
+from pixelfit.data.tables.subjects import find_subjects, is_identifier, is_subject_heading
+from pixelfit.runtime.arrays import Indices
 from pixelfit.runtime.text import quoted
 
+_MOST_NAMED_FEATURES = 200  # more are pixels or embeddings, which hide no label
 _QUANTITY = re.compile(r"[^\w\[]*\d[\d.,' \u00a0\u202f]*(\W+|\W*[^\W\d]{1,3}\W*)?")
 
 
@@ -37,60 +43,6 @@ class Given:
     labels: Labels | None = None
     groups: Column | None = None
     has_split: bool = False
-
-
-@dataclass
-class Roles:
-    """A table's columns by their use. Each step of `decide_roles` takes some from those that are `free`."""
-
-    sheet: Sheet
-    request: Request
-    free: list[Column]
-    taken: dict[str, list[Column]] = field(default_factory=lambda: defaultdict(list))
-    notes: list[str] = field(default_factory=list)
-    images: Located | None = None
-    labels: Labels = Labels(None)  # noqa: RUF009
-    origins: Numbers | None = None
-    split: Split | None = None
-
-    def take(self, role: str, columns: Iterable[Column]) -> list[Column]:
-        columns = list(columns)
-        self.taken[role] += columns
-        gone = set(columns)
-        self.free = [column for column in self.free if column not in gone]
-        return columns
-
-    def asked(self, option: str, names: Iterable[str | None], needed: bool = True) -> list[Column]:
-        """The columns that an option names. Input to predict need not have them."""
-        columns = []
-        for name in filter(None, names):
-            places = answering(self.sheet.headings, name)
-            if not places and "," in name:
-                columns += self.asked(option, (part.strip() for part in name.split(",")), needed)
-            elif not places and needed and not self.request.predicting:
-                raise InputError(
-                    f"There is no column {quoted([name])} for {option}. "
-                    f"The columns are: {shown(self.sheet.headings)}."
-                )
-            elif len(places) > 1 and option != "--ignore-columns":
-                raise InputError(
-                    f"Several columns are named {quoted([name])}. Give {option} a number from 1."
-                )
-            columns += [self.sheet.columns[place] for place in places]
-        return columns
-
-    @property
-    def file(self) -> str:
-        return "the data frame" if self.sheet.path is None else self.sheet.path.name
-
-    def described(self) -> tuple[ColumnRole, ...]:
-        """Every role that some column has, those in use first."""
-        roles = sorted(
-            (role for role, some in self.taken.items() if some), key=lambda r: r.startswith("left")
-        )
-        return tuple(
-            ColumnRole(self.file, role, tuple(c.heading for c in self.taken[role])) for role in roles
-        )
 
 
 def decide_roles(sheet: Sheet, request: Request, given: Given) -> Roles:
@@ -137,6 +89,7 @@ def decide_roles(sheet: Sheet, request: Request, given: Given) -> Roles:
     if request.group_column is None and given.groups is None:
         _take_groups(roles, classes, beside_images)
     _take_features(roles, beside_images)
+    _note_near_copies(roles, classes)
     return roles
 
 
@@ -191,7 +144,7 @@ def _with_own_type(labels: Labels, column: Column) -> Labels:
 
 def _leave_out_labels(roles: Roles, classes: Indices, beside_images: bool) -> None:
     """Set aside what would give the label away, as a feature or as a group."""
-    candidates = [c for c in roles.free if c.name not in GROUP_NAMES and not leaks.is_subject_heading(c)]
+    candidates = [c for c in roles.free if c.name not in GROUP_NAMES and not is_subject_heading(c)]
     copies = leaks.label_copies([c for c in candidates if not PIXEL.fullmatch(c.heading)], classes)
     if beside_images or any(column.matrix is not None for column in set(candidates).difference(copies)):
         roles.take("left out: the label in another form", copies)
@@ -202,13 +155,13 @@ def _leave_out_labels(roles: Roles, classes: Indices, beside_images: bool) -> No
 def _is_other_label(column: Column) -> bool:
     """`coarse_label` is one, and `class_id`. `passenger_class` and `target_distance` are features."""
     return bool(column.words & {"label", "labels"}) or (
-        bool(column.words & LABEL_WORDS) and leaks.is_identifier(column)
+        bool(column.words & LABEL_WORDS) and is_identifier(column)
     )
 
 
 def _take_groups(roles: Roles, classes: Indices, beside_images: bool) -> None:
     headed = [column for column in roles.free if column.name in GROUP_NAMES]
-    headed = headed or [c for c in roles.free if leaks.is_subject_heading(c) and _names_subjects(c)]
+    headed = headed or [c for c in roles.free if is_subject_heading(c) and _names_subjects(c)]
     others = [c for c in roles.free if c not in headed and c.name not in ("fold", "kfold")]
     others = [c for c in others if not PIXEL.fullmatch(c.heading) and not leaks.is_running_number(c)]
     if roles.images is not None and roles.images.column.rows_per_value > 1:  # an image has several rows
@@ -216,7 +169,7 @@ def _take_groups(roles: Roles, classes: Indices, beside_images: bool) -> None:
             c for c in others if not leaks.follows(roles.images.column.codes, c.codes) or roles.images.folders
         ]
     features = [] if beside_images else [column for column in roles.free if column.numbers is not None]
-    subjects = roles.take("groups", leaks.find_subjects(others, classes, features, headed))
+    subjects = roles.take("groups", find_subjects(others, classes, features, headed))
     if found := [column.heading for column in subjects if column not in headed]:
         roles.notes.append(
             f"Rows that share a value of {shown(found)} were taken for one subject, and share a fold. "
@@ -232,9 +185,10 @@ def _names_subjects(column: Column) -> bool:
 def _take_features(roles: Roles, beside_images: bool) -> None:
     roles.free = [column for column in roles.free if column not in roles.taken["folders of the images"]]
     if beside_images:
-        repeated = [
-            c.heading for c in roles.free if 1 < len(c.values) <= c.length / 2 and not c.is_fractional
+        facts = [
+            c for c in roles.free if not (c.is_fractional or c.words & MEASURE_WORDS or "fold" in c.name)
         ]
+        repeated = [c.heading for c in facts if 2 < len(c.values) <= c.length / 2]
         if repeated and not roles.taken["groups"] and not roles.request.predicting:
             roles.notes.append(
                 f"If {shown(repeated)} names a site, a camera or a subject, give it as --group-column, "
@@ -252,8 +206,20 @@ def _take_features(roles: Roles, beside_images: bool) -> None:
     roles.take("features", roles.free)
 
 
+def _note_near_copies(roles: Roles, classes: Indices) -> None:
+    """A feature may be nearly perfect and still honest, so only its owner can tell."""
+    features = roles.taken["features"]
+    if len(features) > _MOST_NAMED_FEATURES or roles.request.predicting:
+        return
+    if telling := [column.heading for column in features if leaks.nearly_tells_class(column, classes)]:
+        roles.notes.append(
+            f"The label follows almost exactly from {shown(telling)}. If that is not known before the label "
+            "is, leave it out with --ignore-columns."
+        )
+
+
 def _names_rows(column: Column) -> bool:
-    if not leaks.is_identifier(column) or (column.is_fractional and column.name not in ("id", "")):
+    if not is_identifier(column) or (column.is_fractional and column.name not in ("id", "")):
         return False
     return column.name in ("id", "") or column.rows_per_value < 2
 

@@ -3,6 +3,7 @@
 import json
 from array import array
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from operator import itemgetter
@@ -14,13 +15,14 @@ import numpy as np
 from pixelfit.data.items import Request, Skipped
 from pixelfit.data.tables.columns import GROUP_NAMES, KNOWN_NAMES, LABEL_NAMES, asked_names, named, plain
 from pixelfit.data.tables.delimited import Row, Table, not_utf8, text_of
-from pixelfit.data.tables.numbers import SEPARATOR, NumberParser, mostly_numbers, narrowed
+from pixelfit.data.tables.numbers import SEPARATOR, NumberParser, is_gap, is_number, mostly_numbers, narrowed
 from pixelfit.data.tables.sheet import Column, Sheet, text_column, typed_columns
 from pixelfit.linalg.rows import BLOCK_VALUES
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
 
 _TOTALS = frozenset({"total", "totals", "grandtotal", "sum"})
+_VECTOR_VALUES = 8  # fewer in a cell may be a box, or a list of classes
 _BLOCK_ROWS = 500  # longer lists of rows keep Python's garbage collector busy
 
 
@@ -38,6 +40,10 @@ def load_delimited(table: Table, request: Request) -> Sheet:
     pick = itemgetter(*numeric) if len(numeric) > 1 else lambda cells: [cells[numeric[0]]]
 
     parser, lines, skipped = NumberParser(len(numeric)), array("q"), []
+    if _holds_units(table, numeric):
+        line = table.sample[0].line
+        skipped.append(Skipped(f"line {line}", f"line {line} of {table.path} holds the columns' units"))
+        table = replace(table, first_line=line + 1)
     singles: list[Numbers] = []
     bulk: list[Numbers] = []
     for block, is_last in _blocks(table.rows(), min(_BLOCK_ROWS, max(1, BLOCK_VALUES // width))):
@@ -67,8 +73,25 @@ def load_delimited(table: Table, request: Request) -> Sheet:
         for at, c in enumerate(numeric):
             stored = (narrowed(single[:, [at]]), 0) if at < len(apart) else (matrix, at - len(apart))
             columns[c] = Column(table.columns[c], len(lines), partial(spell, c), *stored, faults.get(at))
-    ordered = [columns[c] for c in range(width)]
+    ordered = [column for c in range(width) for column in _unpacked(columns[c])]
     return Sheet(ordered, table.path, lines, table.header is not None, tuple(skipped))
+
+
+def _unpacked(column: Column) -> list[Column]:
+    """A column for each number, if every cell holds a vector, as "[0.1, 0.2, ...]" or "70 80 82 ..."."""
+    if column.matrix is not None or len(column.texts[0]) < 2 * _VECTOR_VALUES - 1:
+        return [column]
+    try:
+        vectors = np.loadtxt(
+            (text.strip("[]").replace(",", " ").replace("\n", " ") or "?" for text in column.texts),
+            comments=None,
+            ndmin=2,
+        )
+    except ValueError:
+        return [column]
+    if len(vectors) != column.length or vectors.shape[1] < _VECTOR_VALUES:
+        return [column]
+    return typed_columns("pixel" if column.name == "pixels" else column.heading, narrowed(vectors))
 
 
 def _blocks(rows: Iterator[Row], size: int) -> Iterator[tuple[list[Row], bool]]:
@@ -81,6 +104,17 @@ def _blocks(rows: Iterator[Row], size: int) -> Iterator[tuple[list[Row], bool]]:
             yield block, False
     if held:
         yield held, True
+
+
+def _holds_units(table: Table, numeric: Sequence[int]) -> bool:
+    """Whether the first row has words or dashes above all the numbers, and nothing that names an item."""
+    first, *below = (dict(enumerate(row.cells)) for row in table.sample)
+    if not (table.header and len(below) > 2 and len(numeric) > 1):
+        return False
+    units = [first.pop(column, "").strip() for column in numeric]
+    if not any(units) or any(is_number(unit) or unit.lower() in ("true", "false") for unit in units):
+        return False
+    return all(is_gap(cell) or cell.strip()[0] in "([" for cell in first.values())
 
 
 def _holds_totals(row: Row, texts: dict[int, list[str]]) -> bool:
