@@ -20,6 +20,7 @@ class TableBlock(Block):
     """
 
     spare: Mapping[str, Numbers] = field(default_factory=dict)
+    faults: Mapping[str, str] = field(default_factory=dict)  # by heading, why a column is not numbers
 
     def take(self, rows: Indices) -> "TableBlock":
         taken = super().take(rows)
@@ -44,7 +45,11 @@ def align_columns(items: Items, headings: Sequence[str] | None) -> Items:
         return items
     table = items.source
     assert isinstance(table, FeatureTable)
-    spare = table.block.usable_spare if isinstance(table.block, TableBlock) else {}
+    spare = {}
+    if isinstance(table.block, TableBlock):
+        spare = table.block.usable_spare
+        if fault := next(filter(None, map(table.block.faults.get, headings)), None):
+            raise InputError(fault)
     extra = [name for name in headings if name not in own and name in spare]
     position = {name: index for index, name in enumerate((*own, *extra))}
     if missing := [name for name in headings if name not in position]:

@@ -150,3 +150,10 @@ def test_a_cell_may_hold_a_whole_vector(heading, spelling, shape, read):
     X = np.random.default_rng(0).integers(0, 256, (3, 16))
     cells = [spelling.format(" ".join(map(str, row))) for row in X]
     assert np.array_equal(read({"label": list("aba"), heading: cells}).train.inputs, X.reshape(3, *shape))
+
+
+def test_a_faulty_column_of_input_matters_only_if_the_model_needs_it(table):
+    part = read_inputs(table("a,ticket\n1.5,17\n2.5,PC 9\n3.5,21\n"))
+    assert align_columns(part, ["a"]).inputs.tolist() == [[1.5], [2.5], [3.5]]
+    with pytest.raises(InputError, match='Line 3 has "PC 9"'):
+        align_columns(part, ["a", "ticket"])

@@ -28,7 +28,9 @@ def read_frame(
     names = None if groups is None else array_labels(groups, len(sheet))
     grouping = None if names is None else text_column("(groups)", names.astype(str).tolist())
     roles = decide_roles(sheet, request, Given(labels=labels, groups=grouping))
-    if roles.split and not split:
+    if request.predicting:  # a caller expects an answer for each of the frame's rows
+        roles.split = None
+    elif roles.split and not split:
         roles.notes.append("The column that marks a split was not used, since the parts were given apart.")
         roles.split = None
     return as_dataset(roles)

@@ -27,8 +27,12 @@ def numeric_source(roles: Roles) -> Images | FeatureTable:
             "Expected columns such as image and label, or a label and numbers, with commas, semicolons, "
             "tabs or spaces between them. Name a column of images with --image-column."
         )
-    for column in features:
-        _check(sheet, column)
+    faults = {column.heading: _fault(sheet, column) for column in features if column.numbers is None}
+    sound = [column for column in features if column.numbers is not None]
+    # A model may not need the faulty columns of its input, so they are refused only once it asks for them.
+    if faults and not (roles.request.predicting and sheet.has_header and sound):
+        raise InputError(next(iter(faults.values())))
+    features = sound
     if (grid := _pixel_grid(features)) is not None:
         pixels = stacked([features[place] for place in grid.ravel().tolist()])
         if not _has_gaps(pixels):
@@ -40,7 +44,7 @@ def numeric_source(roles: Roles) -> Images | FeatureTable:
     unused = {column for role, columns in roles.taken.items() if role != "features" for column in columns}
     spare = {c.heading: _spare_numbers(c) for c in unused if c.numbers is not None or c.is_blank}
     headings = tuple(column.heading for column in features)
-    return FeatureTable.of(TableBlock(X, headings=headings, gaps=_has_gaps(X), spare=spare))
+    return FeatureTable.of(TableBlock(X, headings=headings, gaps=_has_gaps(X), spare=spare, faults=faults))
 
 
 def _spare_numbers(column: Column) -> Numbers:
@@ -51,15 +55,14 @@ def _has_gaps(X: Numbers) -> bool:
     return X.dtype.kind == "f" and any(np.isnan(X[rows]).any() for rows in blocks(len(X), X.shape[1]))
 
 
-def _check(sheet: Sheet, column: Column) -> None:
-    if column.numbers is not None:
-        return
+def _fault(sheet: Sheet, column: Column) -> str:
+    """Which cell keeps a column from being numbers, and what to do."""
     if column.fault:
         row, cell, why = column.fault
     else:
         row = next((n for n, text in enumerate(column.texts) if not (is_number(text) or is_gap(text))), 0)
         cell, why = column.texts[row], NOT_A_NUMBER
-    raise InputError(
+    return (
         f"{sheet.where(row).capitalize()} has {quoted([cell])} in column {quoted([column.heading])}, {why}, "
         "or leave the column out with --ignore-columns."
     )
