@@ -24,10 +24,10 @@ def read_in_memory(request: Request, X: Any, y: Any = None, groups: Any = None) 
     """An array, a list of images or a data frame, whose columns may hold its labels and its split."""
     if is_frame(X):
         return read_frame(X, request, y, groups)
-    return Dataset(array_part(X, y, groups, request.multi_label))
+    return Dataset(array_part(X, y, groups, multi_label=request.multi_label))
 
 
-def array_part(X: Any, y: Any = None, groups: Any = None, multi_label: bool = False) -> Items:
+def array_part(X: Any, y: Any = None, groups: Any = None, *, multi_label: bool = False) -> Items:
     """Rows, image arrays, or a list of paths or images, with their labels and groups."""
     if is_frame(X):
         request = Request(multi_label=multi_label, predicting=y is None)
