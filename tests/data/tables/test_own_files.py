@@ -72,3 +72,8 @@ def test_out_of_fold_predictions_are_a_plain_label_file(shots, read):
     assert (dataset.train.labels.tolist(), dataset.train.origins) == (["test", "c1", "c2"], None)
     assert (dataset.train.groups.tolist(), dataset.test) == (["0", "0", "1"], None)
     assert [path.name for path in dataset.train.inputs] == ["0.jpg", "1.jpg", "2.jpg"]
+
+
+def test_an_added_row_without_a_label_is_unlabelled(shots, read):
+    columns = {"item": shots(3), "label": ["a", "b", ""], "confidence": [0.9, 0.8, ""]}
+    assert read(columns | {"model_label": ["a", "b", ""]}).train.labels.tolist() == ["a", "b", ""]

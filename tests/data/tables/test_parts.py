@@ -55,3 +55,12 @@ def test_doubt_about_the_split_names_the_option(read, refusal):
     assert len(read(ROWS | {"site": spelled("A", "A", "B")}, split_column="site").test) == 5
     read(ROWS | {"split": spelled("train", "spare", "test")}, ignore_columns="split")
     assert 'line 14 is in the part "spare"' in refusal("table.csv")
+
+
+def test_a_remark_or_a_means_of_travel_is_no_split(read, shots):
+    assert (
+        read(ROWS | {"seen": spelled("", "", "test shot"), "by": spelled("car", "train", "train")}).test
+        is None
+    )
+    kinds = spelled("train", "bus", "bus").tolist()
+    assert read({"image": shots(20), "vehicle": kinds, "width": PART}).train.labels.tolist() == kinds

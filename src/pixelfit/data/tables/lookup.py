@@ -18,7 +18,9 @@ from pixelfit.runtime.errors import InputError
 
 _DEPTH = 4  # folders above a name's own: as deep as images/train/train/cats, without searching a whole disk
 # A table in a folder of such a name describes the images in the folders beside that one.
-_ANNOTATIONS = re.compile(r"annot|label|meta|list|split|imagesets|groundtruth", re.IGNORECASE)
+_ANNOTATIONS = re.compile(
+    r"(annotation|label|meta|metadata|list|split|imageset|ground_?truth)s?", re.IGNORECASE
+)
 _Wanted = dict[str, list[tuple[str, str]]]  # by folder: each name in full, and its last part
 
 
@@ -37,7 +39,7 @@ class ImageFinder:
     @cached_property
     def root(self) -> Path:
         """The folder whose subfolders are searched."""
-        describes = self.table and _ANNOTATIONS.match(self.folder.absolute().name)
+        describes = self.table and _ANNOTATIONS.fullmatch(self.folder.absolute().name)
         return Path(os.path.normpath(self.folder / "..")) if describes else self.folder
 
     @cached_property
@@ -131,7 +133,9 @@ class ImageFinder:
         meant = [root for root in rivals if roles & set(map(role_of, root))]
         if len(meant) != 1:  # annotations/ and masks/ hold drawings of the photos, under the same names
             meant = [
-                r for r in meant or rivals if not any(_ANNOTATIONS.match(f) or "mask" in f.lower() for f in r)
+                r
+                for r in meant or rivals
+                if not any(_ANNOTATIONS.fullmatch(f) or "mask" in f.lower() for f in r)
             ]
         return rivals[meant[0]] if len(meant) == 1 else None
 

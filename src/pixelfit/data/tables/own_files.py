@@ -57,8 +57,12 @@ def read_own_labels(file: OwnFile, request: Request) -> tuple[Labels, Numbers | 
             Origin.MODEL if _key(a) == _key(b) else Origin.PICKED for a, b in zip(texts, said, strict=True)
         ]
         answered = [True] * len(texts)
-        # A row that a person added has no model's label either, but it has their own.
-        says_none = file.said is not None and any(not (a or b) for a, b in zip(texts, said, strict=True))
+        # The model gave a row no label, unless a person added that row, which then has no confidence either.
+        scored: Sequence[object] = next(
+            (column.texts for column in file.others if column.name == "confidence"), answered
+        )
+        rows = zip(texts, said, scored, strict=True)
+        says_none = file.said is not None and any(score and not (a or b) for a, b, score in rows)
     else:
         origins, answered, says_none = None, [True] * len(texts), False
     has_runners_up = file.predicted and any(column.words == {"label"} for column in file.others)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pixelfit.data.splits import ROLES, role_of
-from pixelfit.data.tables.columns import SPLIT_NAMES, which_column, words
+from pixelfit.data.tables.columns import REMARK_WORDS, SPLIT_NAMES, which_column, words
 from pixelfit.data.tables.sheet import Column, Sheet
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import quoted
@@ -89,9 +89,12 @@ def _names_parts(column: Column) -> bool:
     if column.name in ("split", "partition") or {"train", "test"} <= column.words:
         sizes = np.bincount(column.codes[column.codes >= 0])
         return len(sizes) in (2, 3) and 2 * sizes.max() > sizes.sum()
-    if "train" in roles:  # alone among many other words, it is a vehicle
-        return len(set(roles) - {None}) > 1 or len(roles) <= 2
-    return set(roles) == {"test"} and bool((column.codes < 0).any())
+    if "train" in roles and len(set(roles) - {None}) > 1:
+        return True
+    if "train" in roles:  # unless it holds most of the rows, beside one other word, it is a vehicle
+        return len(roles) <= 2 and bool(np.mean(column.codes == roles.index("train")) > 0.5)
+    only_held_out = all(role_of(value) == "test" for value in column.values)
+    return only_held_out and bool((column.codes < 0).any()) and not column.words & REMARK_WORDS
 
 
 def _by_elimination(unknown: list[str], known: set[str | None], sizes: Counter[str]) -> dict[str, str] | None:

@@ -13,6 +13,7 @@ from pixelfit.data.tables.columns import (
     LABEL_WORDS,
     MEASURE_WORDS,
     PIXEL,
+    SPLIT_NAMES,
     shown,
 )
 from pixelfit.data.tables.image_columns import (
@@ -126,12 +127,14 @@ def _take_images(roles: Roles, is_own_file: bool, may_search: bool) -> None:
 
 def _take_split(roles: Roles, has_labels: bool) -> None:
     columns = [column for column in roles.free if column.name not in LABEL_NAMES]
-    if split := find_split(roles.sheet, columns):
-        # Where nothing else could be the label, "train" and "bus" are two classes.
-        is_label = split.notes and not has_labels and len(roles.free) == 1
-        if not is_label:
-            roles.split = split
-            roles.take("split", split.columns)
+    split = find_split(roles.sheet, columns)
+    if split is None:
+        return
+    # Until the labels are known, "train" and "bus" may be two classes.
+    is_guess = split.notes and split.columns[0].numbers is None and split.columns[0].name not in SPLIT_NAMES
+    if has_labels or len(columns) < len(roles.free) or not is_guess:
+        roles.split = split
+        roles.take("split", split.columns)
 
 
 def _with_own_type(labels: Labels, column: Column) -> Labels:
