@@ -15,12 +15,11 @@ from pixelfit.data.images.decoding import decode
 from pixelfit.data.images.levels import Levels
 from pixelfit.data.images.stored import UnreadableImage
 from pixelfit.data.items import Images, Items, Skipped
-from pixelfit.features.backbone import Backbone, Trace
+from pixelfit.features.backbone import Backbone
 from pixelfit.features.framing import Framing
-from pixelfit.model.member import Member
+from pixelfit.model.patch_scores import patch_scores
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.errors import InputError
-from pixelfit.runtime.jobs import HERE
 from pixelfit.runtime.progress import progress_bar
 from pixelfit.runtime.text import label_names, quoted
 from pixelfit.runtime.threads import stream_threads
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
     from pixelfit.model.model import Model
 
 BLUR = 0.8  # patches
-NEIGHBOURS = 10
 # An overlay's red, green, blue and opacity, from no heat to the most. The cold parts are only dimmed, and
 # the colours grow steadily lighter, so that they keep their order for any kind of colour vision.
 COLOURS = {
@@ -154,7 +152,7 @@ def _explain(model: "Model", backbone: Backbone, image: Image.Image) -> Explanat
         model.rule.chosen(model.rule.decide(scores)),
     )
 
-    heat = np.sum([_patch_scores(member, trace) for member in model.members], axis=0)
+    heat = np.sum([patch_scores(member, trace) for member in model.members], axis=0)
     if not isinstance(model.rule, Thresholds):  # classes compete: what lifts them all speaks for none
         heat -= heat.mean(axis=1, keepdims=True)
     grid = heat.T.reshape(-1, *trace.without.shape[:2])
@@ -164,16 +162,6 @@ def _explain(model: "Model", backbone: Backbone, image: Image.Image) -> Explanat
     )
     given.sort(key=lambda index: -probabilities[index])
     return Explanation(image, probabilities, given, (down @ grid @ across.T).astype(np.float32))
-
-
-def _patch_scores(member: Member, trace: Trace) -> Numbers:
-    """(P, C): what each patch adds to a member's term in the scores."""
-    if member.columns is None:
-        assert trace.tokens is not None
-        return np.asarray(member.weight * member.classifier.patch_scores(trace.tokens[None])[0])  # type: ignore[attr-defined]
-    rows = np.vstack([trace.features, trace.without.reshape(-1, len(trace.features))])
-    scores = member.scores(rows, None, HERE)
-    return np.asarray(scores[0] - scores[1:])
 
 
 def _shares_seen(framing: Framing, size: tuple[int, int]) -> tuple[float, float]:
