@@ -5,6 +5,7 @@ import os
 import sys
 from typing import NoReturn
 
+from pixelfit.cli import explain as explain
 from pixelfit.cli.commands import app
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import printable

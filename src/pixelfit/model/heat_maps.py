@@ -28,7 +28,7 @@ from pixelfit.targets.thresholds import Thresholds
 if TYPE_CHECKING:
     from pixelfit.model.model import Model
 
-BLUR = 0.8  # patches
+BLUR = 0.7  # in patches. From 0.5 to 0.8, the peak lay on pasted objects more often than with none, or more.
 # An overlay's red, green, blue and opacity, from no heat to the most. The cold parts are only dimmed, and
 # the colours grow steadily lighter, so that they keep their order for any kind of colour vision.
 COLOURS = {
@@ -44,7 +44,7 @@ COLOURS = {
 class Explanation:
     """What a model makes of one image."""
 
-    image: Image.Image  # upright, and reduced if it is large
+    image: Image.Image  # upright. A large one is reduced, and each side by a factor of its own.
     probabilities: Numbers  # (C,)
     given: list[int]  # the classes that the answer names, the most probable first
     heat: Numbers  # (C, h, w), a map for each class
@@ -60,11 +60,20 @@ def can_explain(model: "Model") -> bool:
     return isinstance(model.extractor, Backbone) and model.extractor.can_trace
 
 
+def explain(model: "Model", items: Items, label: Any = None) -> Numbers:
+    """`heat_maps` of every input that was given, for the class `label` or for each one's answer."""
+    if items.skipped:
+        raise _unreadable(items.skipped[0])
+    return heat_maps(model, items, None if label is None else [class_index(model, label)] * len(items))
+
+
 def class_index(model: "Model", label: Any) -> int:
     """The place of `label` among the model's classes."""
     (name,) = label_names(np.array([label]))
     if name not in model.class_names:
-        raise InputError(f"The model has no label {name!r}. Choose one of {quoted(model.class_names)}.")
+        raise InputError(
+            f"The model has no label {quoted([name])}. Choose one of {quoted(model.class_names)}."
+        )
     return model.class_names.index(name)
 
 
@@ -75,25 +84,25 @@ def heat_maps(model: "Model", items: Items, classes: Sequence[int] | Indices | N
     """
     maps = []
     for row, found in enumerate(explanations(model, items)):
-        if isinstance(found, Skipped):  # leaving it out would shift every later map onto the wrong image
-            raise InputError(f"Cannot read {found.item}: {found.reason}.")
+        if isinstance(found, Skipped):
+            raise _unreadable(found)
         maps.append(found.heat[found.answer if classes is None else classes[row]].copy())
     return np.stack(maps) if maps else np.empty((0, 0, 0), np.float32)
 
 
 def explanations(model: "Model", items: Items) -> Iterator[Explanation | Skipped]:
     """Each image's explanation in turn, or why it cannot be read. Each takes one pass of the backbone."""
-    backbone = _backbone_of(model)
+    backbone = backbone_of(model)
     read = _reader(items, backbone)
 
-    def explain(row: int) -> Explanation | Skipped:
+    def of_row(row: int) -> Explanation | Skipped:
         try:
-            return _explain(model, backbone, read(row))
+            return _explanation(model, backbone, read(row))
         except UnreadableImage as error:
             return Skipped(items.names[row], error.reason)
 
     with progress_bar("Making heat maps", len(items)) as advance:
-        for found in stream_threads(explain, range(len(items))):
+        for found in stream_threads(of_row, range(len(items))):
             yield found
             advance(1)
 
@@ -109,7 +118,13 @@ def overlay(image: Image.Image, heat: Numbers) -> Image.Image:
     return Image.alpha_composite(image.convert("RGBA"), glow).convert("RGB")
 
 
-def _backbone_of(model: "Model") -> Backbone:
+def _unreadable(skipped: Skipped) -> InputError:
+    """Leaving the image out would shift every later map onto the wrong one."""
+    return InputError(f"Cannot read {skipped.item}: {skipped.reason}. Leave it out.")
+
+
+def backbone_of(model: "Model") -> Backbone:
+    """The backbone through which `model` is explained, or an error that says why there is none."""
     extractor = model.extractor
     if not isinstance(extractor, Backbone):
         raise InputError(
@@ -143,7 +158,7 @@ def _reader(items: Items, backbone: Backbone) -> Callable[[int], Image.Image]:
     return of_array
 
 
-def _explain(model: "Model", backbone: Backbone, image: Image.Image) -> Explanation:
+def _explanation(model: "Model", backbone: Backbone, image: Image.Image) -> Explanation:
     trace = backbone.trace(backbone.framing.frame(image))
     tokens = None if trace.tokens is None else trace.tokens[None]
     scores = model.scores(Block(trace.features[None], tokens=tokens))

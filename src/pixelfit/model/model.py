@@ -16,7 +16,7 @@ from pixelfit.features import Extractor, extract, restore_extractor
 from pixelfit.model.familiarity import Familiarity
 from pixelfit.model.filler import Filler
 from pixelfit.model.fingerprints import Fingerprints
-from pixelfit.model.heat_maps import can_explain, class_index, heat_maps
+from pixelfit.model.heat_maps import can_explain, explain
 from pixelfit.model.member import Member
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
@@ -122,10 +122,8 @@ class Model:
 
         With several labels an image, the default is the most probable one. A map covers its whole image.
         """
-        wanted = None if label is None else class_index(self, label)
         with show_progress(progress):
-            items = read_inputs(images, Request(**reading))
-            return heat_maps(self, items, None if wanted is None else [wanted] * len(items))
+            return explain(self, read_inputs(images, Request(**reading)), label)
 
     def embed(self, items: Items, compute: Compute = HERE) -> tuple[Items, FeatureTable]:
         """The items that can be read, and the features that this model takes of them."""

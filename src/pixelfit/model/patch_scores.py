@@ -9,7 +9,7 @@ from pixelfit.linalg.rows import blocks
 from pixelfit.model.member import Member
 from pixelfit.runtime.arrays import Numbers
 
-NEIGHBOURS = 20  # on each side of a class. Fewer follow the neighbours' own backgrounds.
+NEIGHBOURS = 50  # on each side of a class. With 5 or 20, maps followed the neighbours' own backgrounds.
 
 
 class ReadsTokens(Protocol):
@@ -30,7 +30,9 @@ def patch_scores(member: Member, trace: Trace) -> Numbers:
         scores = classifier.scores(X)
         return np.asarray(member.weight * (scores[0] - scores[1:]))
     n_classes = classifier.scores(X[:1]).shape[1]
-    return np.asarray(member.weight * (X[0] - X[1:]) @ _slopes_of_vote(X[0], *classifier.training_rows, n_classes))
+    return np.asarray(
+        member.weight * (X[0] - X[1:]) @ _slopes_of_vote(X[0], *classifier.training_rows, n_classes)
+    )
 
 
 def _slopes_of_vote(x: Numbers, rows: Numbers, y: Numbers, n_classes: int) -> Numbers:
