@@ -1,8 +1,9 @@
-"""The geometry of a line chart, in percent of its frame. templates/charts.html draws it as SVG."""
+"""The geometry of a line chart, in percent of its frame. Templates draw it in the page and as a file."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from pixelfit.runtime.arrays import Numbers
 # What fits across a chart on a phone.
 MAX_TICKS = 6
 CHARACTERS_ACROSS = 30
+# Of a saved chart's lines, in order. The style sheet has the same, and lighter ones for a dark page.
+COLOURS = ("#0d756d", "#c2570f", "#4059c9", "#b0348a", "#7d7400", "#59656a")
 
 
 @dataclass(frozen=True)
@@ -33,14 +36,21 @@ class Axis:
         return list(zip(self.place(list(self.labels)).tolist(), self.labels.values(), strict=True))
 
 
-@dataclass(frozen=True)
-class Line:
+class Mark(NamedTuple):
+    """A dot, and what it says under the pointer."""
+
+    x: float
+    y: float
+    tip: str
+    ringed: bool = False
+
+
+class Line(NamedTuple):
     x: Numbers
     y: Numbers
     name: str = ""  # for the legend
-    tips: Sequence[str] = ()  # with these, each point is a dot that says this under the pointer
+    marks: Sequence[Mark] = ()
     spread: tuple[Numbers, Numbers] | None = None  # the lower and upper edge of a band
-    ringed: int | None = None  # the point to single out
 
 
 @dataclass(frozen=True)
@@ -52,7 +62,7 @@ class Chart:
     lines: Sequence[Line]
     diagonal: bool = False
 
-    def points(self, x: Numbers, y: Numbers) -> list[tuple[float, float]]:
+    def points(self, x: Numbers | Sequence[float], y: Numbers | Sequence[float]) -> list[tuple[float, float]]:
         """Places in the frame, from its top left corner."""
         return list(zip(self.x.place(x).tolist(), np.round(100 - self.y.place(y), 2).tolist(), strict=True))
 
@@ -75,12 +85,17 @@ def linear_axis(title: str, low: float, high: float, style: str, finest: float) 
     return Axis(title, first * step, last * step, labels)
 
 
-def log_axis(title: str, values: Numbers) -> Axis:
+def share_axis(title: str) -> Axis:
+    """From 0 to 100%."""
+    return Axis(title, 0, 1, {share: f"{share:.0%}" for share in (0, 0.25, 0.5, 0.75, 1)})
+
+
+def log_axis(title: str, values: Numbers, digits: int = 2) -> Axis:
     """An axis over rising, positive `values`, labelled at those of them that have room."""
     axis = Axis(title, float(values[0]), float(values[-1]), {}, log=True)
     free_from = -math.inf
     for value, place in zip(values.tolist(), axis.place(values), strict=True):
-        label = rounded(value, 2)
+        label = rounded(value, digits)
         reach = (len(label) + 1) / 2 * 100 / CHARACTERS_ACROSS
         if place - reach >= free_from:
             axis.labels[value], free_from = label, place + reach

@@ -1,4 +1,4 @@
-"""Which classes are found, and which are taken for which. Nothing here is C×C, since C may be thousands."""
+"""Which classes are taken for which. Nothing here is C×C, since C may be thousands."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -26,17 +26,9 @@ class Pair(NamedTuple):
     share: float
 
 
-class ClassScore(NamedTuple):
-    name: str
-    precision: float | None
-    recall: float | None
-    support: int
-    taken_for: str | None  # the commonest wrong answer
-
-
 @dataclass(frozen=True)
 class Confusion:
-    classes: list[ClassScore]  # the lowest recall first
+    taken_for: dict[str, str]  # each class's commonest wrong answer
     pairs: list[Pair]  # the commonest mistakes
     names: list[str]  # of the classes in the table: all, or the most confused
     counts: Indices  # a row for each of `names` as the label, a column for each as the answer
@@ -53,10 +45,6 @@ def confusion(answers: Assessment) -> Confusion:
     mistakes = np.column_stack([*np.divmod(cells[order], count), times[order]]).tolist()
 
     taken_for = {names[label]: names[predicted] for label, predicted, _ in reversed(mistakes)}
-    scores = [
-        ClassScore(name, score["precision"], score["recall"], score["support"], taken_for.get(name))
-        for name, score in answers.per_class.items()
-    ]
     most_confused = dict.fromkeys([*(index for mistake in mistakes for index in mistake[:2]), *range(count)])
     shown = sorted(list(most_confused)[:TABLE_CLASSES])
     cell = np.full(count, len(shown))  # the classes left out share one last row and column
@@ -64,7 +52,7 @@ def confusion(answers: Assessment) -> Confusion:
     counts = _tally(answers, cell, len(shown) + 1)[:-1]
     pooled = -(-count // MAP_CELLS)
     return Confusion(
-        sorted(scores, key=lambda score: (score.recall is None, score.recall)),
+        taken_for,
         [Pair(names[a], names[b], n, n / support[a]) for a, b, n in mistakes[:PAIRS]],
         [names[index] for index in shown],
         counts[:, :-1],

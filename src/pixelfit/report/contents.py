@@ -39,6 +39,17 @@ class Scored:
     assessment: Assessment | None  # None, as is the estimate, where no item could be scored
     estimate: Estimate | None
 
+    @property
+    def answers(self) -> Assessment:
+        """The assessment, of a part that is known to have one."""
+        assert self.assessment is not None
+        return self.assessment
+
+    @cached_property
+    def groups(self) -> Indices:
+        """The group of each item that was scored."""
+        return self.grouping.groups[self.rows]
+
     @cached_property
     def conflicts(self) -> list[Indices]:
         """The sets of copies whose labels disagree."""
@@ -75,3 +86,24 @@ class Report:
     test: Tested | None = None
     options: dict[str, Any] = field(default_factory=dict)  # of a training run
     trained_on: tuple[str, ...] = ()  # the items of an evaluation that the model had learnt from
+
+    @property
+    def noun(self) -> str:
+        """What the items are."""
+        return "row" if self.scored.table.thumbnails is None else "image"
+
+    @property
+    def parts(self) -> list[Scored]:
+        """Its items, and then the test part if there is one."""
+        return [self.scored, self.test.scored] if self.test else [self.scored]
+
+    @property
+    def measured(self) -> dict[str, Scored]:
+        """Those of the parts that could be scored, by their titles."""
+        titles = ("Cross-validation", "Test set") if self.choice else ("Test set",)
+        return {title: part for title, part in zip(titles, self.parts, strict=False) if part.assessment}
+
+    @property
+    def main(self) -> Scored:
+        """The part that the page's figures are about: the first that could be scored, if any could."""
+        return next(iter(self.measured.values()), self.scored)

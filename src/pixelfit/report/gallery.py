@@ -1,144 +1,139 @@
-"""The items worth a look: mistakes and suspect labels beside their neighbours, and copies side by side."""
+"""Items on the page, and the mistakes among them, each beside its nearest neighbours."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from pixelfit.data.feature_table import Block, FeatureTable
+from pixelfit.data.items import Items
+from pixelfit.data.lazy import RowNumbers
+from pixelfit.features.restore import parse_description
 from pixelfit.model import Model
 from pixelfit.neighbors import nearest
 from pixelfit.report.contents import Report, Scored
-from pixelfit.report.pictures import ItemPictures, Picture
-from pixelfit.runtime.arrays import Indices
-from pixelfit.runtime.threads import map_threads
+from pixelfit.report.paths import ShortPaths
+from pixelfit.report.pictures import ItemPictures, Picture, pixel_shape
+from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.targets import Targets
 
-CASES = 8
+CASES = 6
 NEIGHBORS = 3  # with the item itself, a row that fits a phone
-SETS = 6
-COPIES_A_SET = 4
 
 
-class LabelledItems(NamedTuple):
-    """Items that have labels and pictures."""
+@dataclass(frozen=True, eq=False)
+class LabelledItems:
+    """Items with all that the page shows of them: a name, labels and a picture."""
 
     pictures: ItemPictures
-    classes: Sequence[str]
-    y: Indices
+    classes: list[str]
+    targets: Targets
+    paths: ShortPaths
 
 
 class Shown(NamedTuple):
     """One item on the page."""
 
-    labelled: LabelledItems
+    among: LabelledItems
     row: int
 
     @property
-    def item(self) -> str:
-        return self.labelled.pictures.items.names[self.row]
+    def name(self) -> str:
+        return self.among.paths.path(self.among.pictures.items.names[self.row])
 
     @property
     def label(self) -> str:
-        return self.labelled.classes[int(self.labelled.y[self.row])]
+        """All its labels."""
+        (flags,) = self.among.targets.take(np.array([self.row])).matrix()
+        return ", ".join(self.among.classes[label] for label in np.flatnonzero(flags == 1)) or "(no label)"
 
     @property
     def picture(self) -> Picture | None:
-        return self.labelled.pictures.picture(self.row)
+        return self.among.pictures.picture(self.row)
+
+
+class Answer(NamedTuple):
+    """What the model made of one class, for one item."""
+
+    subject: Shown
+    label: int
+    probability: float
+
+    @property
+    def class_name(self) -> str:
+        return self.subject.among.classes[self.label]
 
 
 class Case(NamedTuple):
-    """A wrong answer."""
+    """A wrong answer, and the items that are most like its subject."""
 
-    subject: Shown
-    predicted: str
-    confidence: float
+    answer: Answer
     neighbors: list[Shown]
 
 
-class Copies(NamedTuple):
-    """One picture that occurs `size` times."""
-
-    shown: list[Shown]
-    size: int
-
-    @property
-    def disagree(self) -> bool:
-        return len({copy.label for copy in self.shown}) > 1
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Gallery:
-    mistakes: list[Case]  # of the test part, where there is one
-    suspects: list[Case]  # of the training part, where they are not `mistakes` themselves
-    neighbors_trained: bool  # whether the neighbours are training items, or others of the evaluated ones
-    duplicates: list[Copies]  # those whose labels disagree first
-    n_duplicates: int
-    n_disagreeing: int
-    test_copies: list[Copies]  # each a test item, then its original
+    """The items of one report."""
 
+    model: Model
+    parts: dict[Scored, LabelledItems]
+    training: LabelledItems | None  # an evaluation has these only if the model holds them
 
-def gallery(report: Report) -> Gallery:
-    model, answers = report.model, report.scored.assessment
-    own = _labelled(report.scored, model)
-    training = own if report.choice else None
-    sets = report.scored.grouping.duplicates
-    disagree = [bool((own.y[rows] != own.y[rows[0]]).any()) for rows in sets]
-    first_sets = sorted(range(len(sets)), key=lambda i: (not disagree[i], -len(sets[i])))[:SETS]
-    duplicates = [_copies(own, sets[i]) for i in first_sets]
+    def shown(self, part: Scored, row: int) -> Shown:
+        """The item at `row` of all those in `part`."""
+        return Shown(self.parts[part], int(row))
 
-    if report.test:
-        test = _labelled(report.test.scored, model)
-        wrong = [
-            (test, report.test.scored, report.test.scored.assessment.mistakes),
-            (own, report.scored, answers.suspects),
+    def answer(self, part: Scored, row: int, label: int) -> Answer:
+        """For `row` of the part's assessment."""
+        probability = float(part.answers.probability_of(label)[row])
+        return Answer(self.shown(part, part.rows[row]), int(label), probability)
+
+    def cases(self, part: Scored, rows: Indices) -> list[Case]:
+        """The first of these `rows` of the part's assessment, which has one class an item."""
+        rows, answers = rows[:CASES], part.answers
+        return [
+            Case(
+                Answer(self.shown(part, part.rows[row]), answers.predicted[row], answers.confidence[row]),
+                near,
+            )
+            for row, near in zip(rows, self.neighbors(part, part.rows[rows]), strict=True)
         ]
-        pairs = [
-            Copies([Shown(test, row), Shown(own, original)], 2)
-            for row, original in report.test.overlap.copies.items()
+
+    def neighbors(self, part: Scored, rows: Indices) -> list[list[Shown]]:
+        """For each of the part's items at `rows`, the nearest training items, or else others of the part."""
+        if not len(rows):
+            return []
+        known = self.training or self.parts[part]
+        X, queries = self._vectors(known.pictures.table.block), self._vectors(part.table.block.take(rows))
+        _, found = nearest(X, queries, min(NEIGHBORS + 1, len(X)))
+        return [
+            [near for other in others if (near := Shown(known, other)) != self.shown(part, row)][:NEIGHBORS]
+            for row, others in zip(rows, found.tolist(), strict=True)
         ]
-        test_copies = sorted(pairs, key=lambda pair: not pair.disagree)[:SETS]
-    else:
-        wrong, test_copies = [(own, report.scored, answers.mistakes)], []
-    mistakes, *others = (_cases(*found, training or own, model) for found in wrong)
-    suspects = others[0] if others else []
 
-    shown = [item for case in mistakes + suspects for item in (case.subject, *case.neighbors)]
-    shown += [item for copies in duplicates + test_copies for item in copies.shown]
-    map_threads(lambda item: item.picture, shown)  # decodes on every core; the picturess keep the results
-    return Gallery(
-        mistakes, suspects, training is not None, duplicates, len(sets), sum(disagree), test_copies
-    )
+    def _vectors(self, block: Block) -> Numbers:
+        return self.model.filled(block)[:, : parse_description(self.model.features).first_columns]
 
 
-def _labelled(scored: Scored, model: Model) -> LabelledItems:
-    pictures = ItemPictures(scored.items, scored.table, model.features)
-    return LabelledItems(pictures, scored.classes, scored.targets.strata())
+def gallery_of(report: Report, paths: ShortPaths) -> Gallery:
+    features = report.model.features
+    parts = {
+        part: LabelledItems(ItemPictures(part.items, part.table, features), part.classes, part.targets, paths)
+        for part in report.parts
+    }
+    own = parts[report.scored]
+    return Gallery(report.model, parts, own if report.choice else _held_by(report.model, own))
 
 
-def _cases(
-    labelled: LabelledItems, scored: Scored, rows: Indices, known: LabelledItems, model: Model
-) -> list[Case]:
-    """The first of `rows`, each with its nearest items among the `known` ones."""
-    rows, answers = rows[:CASES], scored.assessment
-    if not len(rows):
-        return []
-    X, queries = model.filled(known.pictures.table.block), model.filled(scored.table.block)[scored.rows[rows]]
-    _, found = nearest(X, queries, min(NEIGHBORS + 1, len(X)), "euclidean")
-    return [
-        Case(
-            Shown(labelled, int(scored.rows[row])),
-            answers.classes[answers.predicted[row]],
-            float(answers.confidence[row]),
-            [Shown(known, other) for other in others if other != scored.rows[row] or known is not labelled][
-                :NEIGHBORS
-            ],
-        )
-        for row, others in zip(rows.tolist(), found.tolist(), strict=True)
-    ]
-
-
-def _copies(labelled: LabelledItems, rows: Indices) -> Copies:
-    """A few of `rows`, starting with one for each of their labels."""
-    first_of_label = np.sort(np.unique(labelled.y[rows], return_index=True)[1])
-    chosen = dict.fromkeys([*rows[first_of_label].tolist(), *rows[:COPIES_A_SET].tolist()])
-    return Copies([Shown(labelled, row) for row in list(chosen)[:COPIES_A_SET]], len(rows))
+def _held_by(model: Model, like: LabelledItems) -> LabelledItems | None:
+    """The training images inside a model, which only nearest neighbours on plain pixels has."""
+    for member in model.members:
+        if (
+            (held := member.classifier.training_rows)
+            and not member.projection
+            and pixel_shape(model.features)
+        ):
+            table = FeatureTable.of(Block(held[0]))
+            pictures = ItemPictures(Items(RowNumbers(range(len(table))), table), table, model.features)
+            return replace(like, pictures=pictures, targets=replace(like.targets, y=held[1]))
+    return None

@@ -1,51 +1,77 @@
 """The whole page, as one file that asks for nothing else."""
 
+import base64
+import re
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from pixelfit.report import wording
-from pixelfit.report.advice import next_steps, noun
-from pixelfit.report.candidates import loss_chart, ranking, sweeps
-from pixelfit.report.confusion import confusion
+from pixelfit.report.advice import next_steps
+from pixelfit.report.candidates import loss_charts, ranking, sweeps
+from pixelfit.report.charts import COLOURS, Chart
 from pixelfit.report.contents import Report
-from pixelfit.report.gallery import gallery
+from pixelfit.report.copies import repeats
+from pixelfit.report.findings import findings_of
+from pixelfit.report.gallery import gallery_of
+from pixelfit.report.heat_maps import explained
+from pixelfit.report.learning import outlook
+from pixelfit.report.paths import features_name, short_paths
 from pixelfit.report.pictures import weight_pictures
 from pixelfit.report.reliability import cut_offs, reliability_chart
 from pixelfit.runtime.text import counted, printable
-from pixelfit.targets.assessment import ClassAssessment
+from pixelfit.runtime.version import VERSION
 
 
 def render(report: Report, folder: Path) -> str:
-    """The text of `report.html`, to be saved as UTF-8."""
-    trials = report.choice
-    if not isinstance(report.scored.assessment, ClassAssessment):
-        return _templates().get_template("figures.html").render(report=report)
-    parts = {"Cross-validation" if trials else "Test set": report.scored.assessment}
-    if report.test:
-        parts["Test set"] = report.test.scored.assessment
-    classes, items = confusion(report.scored.assessment), gallery(report)
-    leaders, others = ranking(trials) if trials else ([], [])
-    page = _templates().get_template("page.html")
-    return page.render(
-        report=report,
-        answers=report.scored.assessment,
-        estimate=report.scored.estimate,
-        noun=noun(report),
-        steps=next_steps(report, classes, items),
-        leaders=leaders,
-        others=others,
-        sweeps=sweeps(trials) if trials else [],
-        loss=loss_chart(report.model) if trials else None,
-        confusion=classes,
-        gallery=items,
-        reliability=reliability_chart(parts),
-        cut_offs={name: cut_offs(answers) for name, answers in parts.items()},
-        weights=weight_pictures(report.model),
-        holds_rows=report.model.holds_training_rows,
-    )
+    """The text of the page that will be saved in `folder`, as UTF-8."""
+    values, templates = _values(report, folder), _templates()
+    sections = {
+        name: templates.get_template(f"sections/{name}.html").make_module(values)
+        for name in values["findings"].sections
+    }
+    shown = {name: section for name, section in sections.items() if str(section).strip()}
+    return templates.get_template("page.html").render(values, sections=shown)
+
+
+def _values(report: Report, folder: Path) -> dict[str, Any]:
+    """All that the templates may use."""
+    paths = short_paths(report)
+    gallery = gallery_of(report, paths)
+    findings, choice, estimate = findings_of(report, gallery), report.choice, report.main.estimate
+    values = {
+        "version": VERSION,
+        "report": report,
+        "noun": report.noun,
+        "estimate": estimate,
+        "paths": paths,
+        "gallery": gallery,
+        "findings": findings,
+        "repeats": repeats(report, gallery),
+        "weights": weight_pictures(report.model),
+        "ranking": None,
+        "outlook": None,
+        "charts": [],
+    }
+    if choice and choice.estimate:
+        measure = choice.estimate.headline.title
+        values["ranking"] = ranking(choice)
+        values["outlook"] = outlook(choice.curve, measure, report.noun)
+        values["charts"] = [*sweeps(choice, measure), *loss_charts(report.model)]
+    if estimate:
+        values["heat_maps"] = [explained(report.model, answers) for answers in findings.to_explain]
+        values["reliability"] = reliability_chart(report.measured)
+        values["cut_offs"] = {name: cut_offs(part.answers) for name, part in report.measured.items()}
+    return values | findings.values | {"steps": next_steps(report, findings, values["outlook"], folder)}  # type: ignore[arg-type]
+
+
+def _svg_file(chart: Chart) -> str:
+    """The chart as a file of its own, in an address that a link can save."""
+    text = _templates().get_template("chart.svg").render(chart=chart, colours=COLOURS)
+    return f"data:image/svg+xml;base64,{base64.b64encode(text.encode()).decode()}"
 
 
 @cache
@@ -61,12 +87,14 @@ def _templates() -> Environment:
     templates.filters |= {
         "counted": counted,
         "family": wording.family_name,
+        "features": features_name,
+        "in_sentence": wording.in_sentence,
         "name": wording.shortened,
         "number": "{:,}".format,
-        "path": lambda text: wording.shortened(text, wording.PATH_LENGTH),
         "percent": wording.percent,
-        "sentence": lambda text: wording.shortened(text, wording.SENTENCE_LENGTH),
         "settings": wording.settings,
+        "slug": lambda title: "-".join(re.findall(r"\w+", title.lower())) or "chart",
+        "svg_file": _svg_file,
         "tail": wording.file_name,
     }
     return templates

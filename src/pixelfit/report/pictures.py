@@ -15,7 +15,7 @@ from pixelfit.data.feature_table import FeatureTable
 from pixelfit.data.images.containers import UnreadableImage
 from pixelfit.data.images.decoding import decode
 from pixelfit.data.images.levels import BYTES, Levels, to_bytes
-from pixelfit.data.items import Items
+from pixelfit.data.items import Encoded, Items
 from pixelfit.features.description import Fields
 from pixelfit.features.extractor import read_levels
 from pixelfit.features.framing import Framing, as_image, thumbnail
@@ -25,7 +25,7 @@ SIDE = 144  # pure noise of this size is a 13 kB JPEG, which keeps a full page u
 LOSSLESS_PIXELS = 32 * 32  # up to here a PNG is at most 3 kB
 # Mean grey levels between a file and its thumbnail. Reduced decoding costs about 1; another photo, over 20.
 SAME_PICTURE = 8
-WEIGHT_CLASSES = 100
+WEIGHT_CLASSES = 40
 WEIGHT_OUTLIERS = 0.005  # the share of a class's weights that may saturate, so that the rest show
 
 
@@ -46,17 +46,25 @@ class ItemPictures:
     def picture(self, row: int) -> Picture | None:
         """None for a vector that was never an image."""
         if row not in self._made:
-            image = self._original(row) or self._remembered(row)
-            self._made[row] = None if image is None else _picture(image)
+            image = self.original(row) or self._remembered(row)
+            self._made[row] = None if image is None else picture_of(image)
         return self._made[row]
 
-    def _original(self, row: int) -> Image.Image | None:
+    def source(self, row: int) -> Encoded:
+        """Where an item's image should be. Features that were made earlier name their files."""
+        inputs = self.items.inputs
+        if isinstance(inputs, np.ndarray) and inputs.ndim == 2:
+            return Path(self.items.names[row])
+        return inputs[row]
+
+    def original(self, row: int) -> Image.Image | None:
+        """The image itself, if it is still there and still the same."""
         inputs, thumbnails = self.items.inputs, self.table.thumbnails
         if thumbnails is None:
             return None
         if isinstance(inputs, np.ndarray) and inputs.ndim > 2:
             return decode(inputs[row], levels=self._levels).image
-        source = Path(self.items.names[row]) if isinstance(inputs, np.ndarray) else inputs[row]
+        source = self.source(row)
         with suppress(UnreadableImage, OSError):
             if isinstance(source, Path) and not source.is_file():  # opening a pipe would wait for ever
                 return None
@@ -92,7 +100,7 @@ def weight_pictures(model: Model) -> list[tuple[str, Picture]]:
     pictures = []
     for name, column in zip(model.class_names, weights.T, strict=False):
         limit = float(np.quantile(np.abs(column), 1 - WEIGHT_OUTLIERS) or np.abs(column).max() or 1)
-        pictures.append((name, _picture(as_image(to_bytes(column.reshape(shape), (-limit, limit))))))
+        pictures.append((name, picture_of(as_image(to_bytes(column.reshape(shape), (-limit, limit))))))
     return pictures
 
 
@@ -102,7 +110,8 @@ def data_uri(image: Image.Image, kind: str = "png") -> str:
     return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
-def _picture(image: Image.Image) -> Picture:
+def picture_of(image: Image.Image) -> Picture:
+    """`image`, which is shrunk in place to fit the page."""
     image.thumbnail((SIDE, SIDE))
     image.info.clear()  # a file's comments and profiles stay out of a page that may be shared
     kind = "png" if image.width * image.height <= LOSSLESS_PIXELS else "jpeg"

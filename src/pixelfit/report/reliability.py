@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixelfit.report.charts import Chart, Line, linear_axis
+from pixelfit.report.charts import Chart, Line, Mark, share_axis
+from pixelfit.report.contents import Scored
+from pixelfit.report.intervals import share_interval
 from pixelfit.report.wording import percent
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.text import counted
-from pixelfit.selection.estimate import wilson
 from pixelfit.targets.assessment import Assessment
 
 CUT_OFFS = (0, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -36,28 +37,29 @@ def cut_offs(answers: Assessment) -> list[CutOff]:
     ]
 
 
-def reliability_chart(parts: Mapping[str, Assessment]) -> Chart:
+def reliability_chart(parts: Mapping[str, Scored]) -> Chart:
     return Chart(
         "Reliability",
         "On the dashed line, confidence comes true exactly. Below it, the model is too sure. "
         "A band is a 95% interval.",
-        linear_axis("confidence", 0, 1, ".0%", 0.01),
-        linear_axis("share right", 0, 1, ".0%", 0.01),
-        [_reliability(name, answers) for name, answers in parts.items()],
+        share_axis("confidence"),
+        share_axis("share right"),
+        [_reliability(name, part) for name, part in parts.items()],
         diagonal=True,
     )
 
 
-def _reliability(name: str, answers: Assessment) -> Line:
-    bins = _bins(answers.confidence)
-    sizes = np.bincount(bins)
-    stated, observed = np.bincount(bins, answers.confidence) / sizes, np.bincount(bins, answers.right) / sizes
-    low, high = np.transpose([wilson(share, size) for share, size in zip(observed, sizes, strict=True)])
-    tips = [
-        f"{counted(size, 'answer')}, {percent(sure)} sure on average: {percent(right)} right"
-        for size, sure, right in zip(sizes, stated, observed, strict=True)
-    ]
-    return Line(stated, observed, name, tips, (low, high))
+def _reliability(name: str, part: Scored) -> Line:
+    confidence, right = part.answers.confidence, part.answers.right
+    bins, marks, ends = _bins(confidence), [], []
+    for inside in (bins == number for number in np.unique(bins)):
+        sure, share = float(confidence[inside].mean()), share_interval(right[inside], part.groups[inside])
+        assert share is not None
+        tip = f"{counted(inside.sum(), 'answer')}, {percent(sure)} sure on average: "
+        marks.append(Mark(sure, share.estimate, f"{tip}{percent(share.estimate)} right"))
+        ends.append((share.low, share.high))
+    (x, y), (low, high) = np.transpose([mark[:2] for mark in marks]), np.transpose(ends)
+    return Line(x, y, name, marks, (low, high))
 
 
 def _bins(confidence: Numbers) -> Indices:

@@ -19,6 +19,15 @@ def shortened(text: str, length: int = NAME_LENGTH) -> str:
     return text if len(text) <= length else f"{text[: (length - 1) // 2]}…{text[-(length // 2) :]}"
 
 
+def in_quotes(name: str) -> str:
+    return f"“{shortened(name)}”"
+
+
+def in_sentence(title: str) -> str:
+    """A measure's title in the middle of a sentence, as in "micro F1"."""
+    return title[0].lower() + title[1:]
+
+
 def file_name(item: str) -> str:
     """The last part of a path, or "row 7" for an array's row number."""
     return f"row {item}" if item.isdecimal() else shortened(PurePath(item).name)
@@ -29,6 +38,7 @@ def percent(share: float | None) -> str:
 
 
 def family_name(model: str) -> str:
+    """The title of a family, or "Average"."""
     return FAMILIES[model].title if model in FAMILIES else model.capitalize()
 
 
@@ -38,6 +48,8 @@ def setting_name(name: str) -> str:
 
 def settings(params: Mapping[str, Any]) -> str:
     """As in "k 5, metric cosine". The seed is left out, and so is a temperature that nothing uses."""
+    if "members" in params:  # of an average
+        return _value(params["members"])
     idle = {"random_state"} if params.get("weights") == "softmax" else {"random_state", "temperature"}
     return ", ".join(f"{setting_name(name)}\xa0{_value(params[name])}" for name in params if name not in idle)
 
@@ -51,4 +63,6 @@ def rounded(value: float, digits: int = 3) -> str:
 def _value(value: Any) -> str:
     if isinstance(value, tuple):
         return "×".join(map(_value, value))
+    if isinstance(value, list):
+        return " + ".join(map(_value, value))
     return rounded(value) if isinstance(value, float) else str(value)
