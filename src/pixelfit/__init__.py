@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from pixelfit import nn as nn
     from pixelfit.data import read_dataset as read_dataset
     from pixelfit.data.images.decoding import read_image as read_image
+    from pixelfit.estimators.embedder import Embedder as Embedder
     from pixelfit.estimators.knn import KNNClassifier as KNNClassifier
     from pixelfit.estimators.linear import SoftmaxClassifier as SoftmaxClassifier
     from pixelfit.estimators.linear import SVMClassifier as SVMClassifier
@@ -30,6 +31,7 @@ __version__ = VERSION
 
 # Each name is imported on first use: scikit-learn alone takes longer to load than `predict` takes to run.
 _HOMES = {
+    "Embedder": "estimators.embedder",
     "InputError": "runtime.errors",
     "KNNClassifier": "estimators.knn",
     "Model": "model",

@@ -126,3 +126,11 @@ def test_the_folds_of_a_linear_search_go_to_the_executor():
     with ThreadPoolExecutor(1) as pool, patch.object(pool, "submit", wraps=pool.submit), use_executor(pool):
         np.testing.assert_array_equal(fold_scores(search.fit(X, y)), local)
         assert pool.submit.call_count == 3
+
+
+def test_several_labels_are_searched_as_scikit_learn_searches_them():
+    Y, grid = (X[:, :3] > np.median(X[:, :3], axis=0)).astype(int), {"n_neighbors": [1, 9]}
+    ours, theirs = (search(KNNClassifier(), grid, cv=3).fit(X, Y) for search in (SearchCV, GridSearchCV))
+    np.testing.assert_array_equal(fold_scores(ours), fold_scores(theirs))
+    assert ours.oof_predictions_.shape == Y.shape
+    assert SearchCV(KNNClassifier(), grid, cv=3).fit(X, Y, groups=np.arange(len(Y)) // 5).best_score_ > 0.2

@@ -20,6 +20,7 @@ from pixelfit.selection import fitter, search
 from pixelfit.selection.select import select
 from pixelfit.selection.settings import Settings
 from pixelfit.selection.views import View
+from pixelfit.targets import OneClass
 from pixelfit.workflow.embed import embed_items
 
 
@@ -123,12 +124,13 @@ def test_a_large_value_that_belongs_is_not_taken_for_a_code():
 
 
 def test_held_out_rows_have_no_say_in_a_view(blobs):
-    X, _ = blobs(width=40)
+    X, y = blobs(width=40)
     X[::7, 3] = np.nan
     changed, rows = X.copy(), np.arange(80)
     changed[80:] = changed[80:] * 50 - 7
     view = View("vectors", fills=True, standardised=True, components=10)
-    before, after = (view.fit(Block(values, gaps=True), rows).X for values in (X, changed))
+    before = view.fit(Block(X, gaps=True), OneClass(y, 3), rows).X
+    after = view.fit(Block(changed, gaps=True), OneClass(np.r_[y[:80], 0 * y[80:]], 3), rows).X
     np.testing.assert_array_equal(before[rows], after[rows])
 
 

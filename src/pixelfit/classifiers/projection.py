@@ -7,6 +7,7 @@ import numpy as np
 from pixelfit.linalg.rows import blocks, moments, take
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.threads import map_threads, serial_blas, stream_threads
+from pixelfit.targets import Targets
 
 # No training value is scaled beyond this, or a pixel that is nearly always blank would shout when it is not.
 MAX_DEVIATIONS = 8
@@ -67,3 +68,19 @@ def standardize(X: Numbers, rows: Indices, picked: Indices) -> Projection:
     spread = np.maximum(np.sqrt(variance), np.maximum(high - mean, mean - low) / MAX_DEVIATIONS)
     gain = np.divide(1, spread, out=np.zeros_like(spread), where=spread > np.finfo(dtype).tiny)
     return Projection(mean.astype(dtype), gain.astype(dtype))
+
+
+def within_class_whitening(x: Numbers, targets: Targets, power: float, floor: float) -> Numbers:
+    """The (D, D) map that shrinks the directions in which (N, D) rows of one class differ most.
+
+    Each direction is divided by `power` of its variance within classes, to which `floor` times the mean
+    variance is added first, so that no faint one is blown up. The variances' sum stays about as it was.
+    """
+    # What a linear fit to the targets leaves: with one class a row, each row less the mean of its class.
+    known = np.column_stack([targets.matrix() == 1, np.ones(len(x))])
+    within = np.asarray(x - known @ np.linalg.lstsq(known, x)[0], np.float32)
+    variances, axes = np.linalg.eigh(within.T @ within)
+    variances = variances / (variances.mean() or 1) + floor
+    factors = variances**-power
+    factors /= np.sqrt(np.mean(factors**2 * variances))
+    return np.asarray((axes * factors) @ axes.T)

@@ -9,6 +9,7 @@ import numpy as np
 
 from pixelfit.classifiers.classifier import Classifier
 from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.jobs import HERE, Compute
 from pixelfit.targets import Targets
 
@@ -90,10 +91,13 @@ def weights_by_size(sizes: Numbers, rule: str) -> Numbers:
     return np.asarray(weights * (sizes.sum() / (weights @ sizes)))
 
 
-def row_weights(task: Task, rows: Indices, class_weight: ClassWeight) -> Numbers:
-    """The weight of each of `rows`: its class's times its own."""
+def weighted_rows(task: Task, rows: Indices, class_weight: ClassWeight) -> tuple[Indices, Numbers]:
+    """Those of `rows` that carry any weight, and the weight of each: its class's times its own."""
     weights = task.targets.take(rows).item_weights(class_weights(task, rows, class_weight))
-    return weights if task.sample_weight is None else weights * task.sample_weight[rows]
+    weights = weights if task.sample_weight is None else weights * task.sample_weight[rows]
+    if not weights.any():
+        raise InputError("Every training row has a weight of zero. At least one must be positive.")
+    return rows[weights > 0], weights[weights > 0]
 
 
 def warn_of_divergence(candidate: int, fault: Any) -> None:

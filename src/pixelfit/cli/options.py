@@ -35,11 +35,13 @@ def _flag(name: str, help: str) -> tuple[Any, Any]:
 
 READING: Group = {
     "label_column": _option(
-        "NAME", "The column of a table that holds labels: its heading, or its number from 1."
+        "NAME",
+        "The column of a table that holds labels: its heading, or its number from 1; or several columns of "
+        "0 and 1, as a,b,c.",
     ),
     "image_column": _option("NAME", "The column that names the images."),
     "group_column": _option(
-        "NAME", "The column whose equal values keep rows in one fold, such as a patient."
+        "NAME", "The column whose equal values keep rows in one fold, such as a patient; or none."
     ),
     "split_column": _option("NAME", "The column that says which rows train and which are held out."),
     "ignore_columns": _option("LIST", "Columns to leave out."),

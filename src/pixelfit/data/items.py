@@ -94,6 +94,14 @@ class Items:
             return np.asarray(~np.isnan(self.labels).all(axis=1))
         return np.asarray(self.labels != "") if self.labels.dtype.kind in "UO" else np.ones(len(self), bool)
 
+    def refuse_skipped(self) -> None:
+        """For results in an array, where a missing item would shift every later one onto the wrong input."""
+        if self.skipped:
+            item, reason = self.skipped[0]
+            raise InputError(
+                f"Cannot read {item}: {reason}. `Model.classify` skips such inputs and names them."
+            )
+
     def take(self, rows: Indices) -> "Items":
         """The items at `rows`."""
         per_item = {

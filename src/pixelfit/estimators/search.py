@@ -14,8 +14,8 @@ from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
-from pixelfit.classifiers.judging import mark, share_right
-from pixelfit.classifiers.task import Split, Task, weights_by_size
+from pixelfit.classifiers.judging import mark
+from pixelfit.classifiers.task import Split, Task
 from pixelfit.estimators.conventions import Classifier
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError, check_choice
@@ -86,10 +86,11 @@ class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
         scores, predictions = np.empty((len(grid), len(splits))), {}
         weights = np.ones(len(task.y)) if weights is None else np.asarray(weights, np.float64)
-        held_out = [task.targets.take(split.test) for split in splits]
-        counts = [self._item_weights(own, weights[s.test]) for own, s in zip(held_out, splits, strict=True)]
         for index, folds in reader._family.score_grid(task, splits, grid):
-            scores[index] = list(map(share_right, map(mark, held_out, folds), counts))
+            scores[index] = [
+                self._score_fold(task.targets.take(split.test), fold, weights[split.test])
+                for split, fold in zip(splits, folds, strict=True)
+            ]
             predictions[index] = [
                 task.targets.decide(fold).astype(np.min_scalar_type(task.n_classes)) for fold in folds
             ]
@@ -103,7 +104,7 @@ class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         tested = np.concatenate([split.test for split in splits])
         if np.array_equal(np.sort(tested), np.arange(len(task.y))):
             in_row_order = np.concatenate(predictions[self.best_index_])[tested.argsort()]
-            self.oof_predictions_ = self.classes_[in_row_order]
+            self.oof_predictions_ = task.targets.rule.labels(in_row_order, self.classes_)
         elif hasattr(self, "oof_predictions_"):  # from an earlier fit
             del self.oof_predictions_
         if self.refit:
@@ -165,17 +166,18 @@ class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     def _splits(self, task: Task, groups: ArrayLike | None = None, **params: Any) -> list[Split]:
         grouped = groups is not None and self._chooses_splitter()
-        cv = StratifiedGroupKFold(self.cv or 5) if grouped else check_cv(self.cv, task.y, classifier=True)
+        y = task.targets.strata() if grouped else np.nan_to_num(task.y)
+        cv = StratifiedGroupKFold(self.cv or 5) if grouped else check_cv(self.cv, y, classifier=True)
         rows = np.arange(len(task.y))  # indexing it takes masks and lists alike
-        return [Split(rows[train], rows[test]) for train, test in cv.split(task.X, task.y, groups, **params)]
+        return [Split(rows[train], rows[test]) for train, test in cv.split(task.X, y, groups, **params)]
 
-    def _item_weights(self, held_out: Targets, weights: Numbers) -> Numbers:
-        """What each held-out row counts for under `scoring`."""
-        if self.scoring != "balanced_accuracy":
-            return weights
-        return np.asarray(
-            weights * held_out.item_weights(weights_by_size(held_out.class_sizes(weights), "balanced"))
-        )
+    def _score_fold(self, held_out: Targets, scores: Numbers, weights: Numbers) -> float:
+        """As scikit-learn scores it: a row is right only if nothing in its answer is wrong."""
+        if (marks := mark(held_out, scores)) is None:
+            return np.nan
+        classes = held_out.strata() if self.scoring == "balanced_accuracy" else np.zeros(len(held_out))
+        members = [classes == label for label in np.unique(classes[weights > 0])]
+        return float(np.mean([np.average(marks[1, own] == 0, weights=weights[own]) for own in members]))
 
 
 def _is_routing() -> bool:

@@ -92,6 +92,18 @@ def choose_extractors(items: Items, options: FeatureOptions, device: str = "cpu"
     return extractors
 
 
+def choose_extractor(items: Items, options: FeatureOptions, device: str = "cpu") -> Extractor:
+    """The one extractor that `options` name. Where "auto" would compare several, the strongest."""
+    *others, extractor = choose_extractors(items, options, device)
+    if others and options.names != "auto":
+        raise InputError(
+            f"features is {options.names!r}, but one kind is made at a time here. Take each in turn."
+        )
+    if others:
+        note(f"Embedding with {extractor.name}. --features {others[0].name} is the other choice here.")
+    return extractor
+
+
 def _split(features: str) -> list[str]:
     """A path may have commas in it."""
     match = ONNX_FILE.fullmatch(features)

@@ -166,9 +166,5 @@ class Model:
         compute = choose_compute(self.device, executor)
         with show_progress(progress):
             items, table = self.embed(read_inputs(inputs), compute)
-            if items.skipped:  # leaving one out would shift every later answer onto the wrong input
-                item, reason = items.skipped[0]
-                raise InputError(
-                    f"Cannot read {item}: {reason}. `classify` skips such inputs and names them."
-                )
+            items.refuse_skipped()
             return self.scores(table.block, compute)

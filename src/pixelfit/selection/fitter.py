@@ -48,7 +48,7 @@ class Fitter:
         return (learnt and count >= RACE_ITEMS) or count * self._targets.n_classes >= RACE_SCORES
 
     def entries(self, folds: Folds, class_weight: str | None) -> Iterator[Entry]:
-        """Each family's default grid on each view that it can read. No label has a say in a grid."""
+        """Each family's default grid on each view that it can read."""
         asked = self._settings.search.models
         for name in (name for name in FAMILIES if asked is None or name in asked):
             family = FAMILIES[name].family
@@ -97,5 +97,7 @@ class Fitter:
 
     def _task(self, view: View) -> Task:
         if view not in self._fitted:
-            self._fitted[view] = view.fit(self._table.blocks[view.block], np.arange(len(self._targets)))
+            self._fitted[view] = view.fit(
+                self._table.blocks[view.block], self._targets, np.arange(len(self._targets))
+            )
         return Task(self._fitted[view].X, self._targets, compute=Compute(self._settings.compute.device))

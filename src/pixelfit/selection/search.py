@@ -154,7 +154,7 @@ class Search:
 def run_job(job: Job) -> list[Entry]:
     """Each entry's results on the job's folds."""
     splits = list(job.splits.values())
-    X = job.entries[0].view.fit(job.block, splits[0].train).X
+    X = job.entries[0].view.fit(job.block, job.targets, splits[0].train).X
     task = Task(X, job.targets, compute=Compute(job.device))
     held_out = {fold: job.targets.take(split.test) for fold, split in job.splits.items()}
     weights = np.concatenate([job.weights[split.test] for split in splits])

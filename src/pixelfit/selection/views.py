@@ -4,17 +4,22 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pixelfit.classifiers.projection import Projection, standardize
+from pixelfit.classifiers.projection import Projection, standardize, within_class_whitening
 from pixelfit.data.feature_table import Block
 from pixelfit.features.extractor import Extractor, Vectors
 from pixelfit.linalg.rows import moments
 from pixelfit.linalg.spectrum import principal_axes
 from pixelfit.model.filler import Filler, fit_filler
 from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.threads import serial_blas
+from pixelfit.targets import Targets
 
 # Of a backbone's 4,608 columns, this many principal components lost nothing on photos or satellite tiles,
 # and make every family several times as quick.
 COMPONENTS = 512
+# Light, viewpoint and background vary within a class. Shrinking those directions so much gave the best
+# probabilities in cross-validation on leaves, cartons and satellite tiles. It needs a few rows of each class.
+WHITENING, FLOOR, ROWS_A_CLASS = 0.5, 1.0, 3
 UNLIKE_UNITS = 4  # a ratio between columns' deviations at which standardising them is worth a try
 SAMPLE_ROWS = 4096  # enough to place each column's mean and deviation
 
@@ -29,7 +34,7 @@ class View:
     tokens: bool = False
     fills: bool = False  # whether values are missing
     standardised: bool = False
-    components: int | None = None  # the principal ones that are kept, once standardised
+    components: int | None = None  # the principal ones that are kept once standardised, and then whitened
 
     def __str__(self) -> str:
         return f"{self.block} ({self.name})" if self.name else self.block
@@ -39,7 +44,7 @@ class View:
         """Whether it differs from fold to fold. If not, all the folds can share their work."""
         return self.fills or self.standardised
 
-    def fit(self, block: Block, rows: Indices) -> "FittedView":
+    def fit(self, block: Block, targets: Targets, rows: Indices) -> "FittedView":
         """This view of all of `block`, as `rows` call for."""
         if self.tokens:
             assert block.tokens is not None
@@ -49,11 +54,18 @@ class View:
             return FittedView(X, X.shape[1])
         sample = np.sort(np.random.default_rng(0).permutation(rows)[:SAMPLE_ROWS])
         projection = standardize(X, rows, sample)
-        if self.components:
-            scale = np.divide(1, projection.gain, out=np.full(X.shape[1], np.inf), where=projection.gain > 0)
-            axes = principal_axes(X, min(self.components, len(rows)), rows, scale).axes
-            projection = replace(projection, axes=np.ascontiguousarray(axes, np.float32))
-        return FittedView(projection.of_rows(X, np.arange(len(X))), X.shape[1], projection)
+        if not self.components:
+            return FittedView(projection.of_rows(X, np.arange(len(X))), X.shape[1], projection)
+        scale = np.divide(1, projection.gain, out=np.full(X.shape[1], np.inf), where=projection.gain > 0)
+        axes = np.ascontiguousarray(
+            principal_axes(X, min(self.components, len(rows)), rows, scale).axes, np.float32
+        )
+        Z = replace(projection, axes=axes).of_rows(X, np.arange(len(X)))
+        if len(sample) >= ROWS_A_CLASS * targets.n_classes:
+            with serial_blas():
+                whitening = within_class_whitening(Z[sample], targets.take(sample), WHITENING, FLOOR)
+                Z, axes = Z @ whitening, axes @ whitening
+        return FittedView(Z, X.shape[1], replace(projection, axes=axes))
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,7 @@ from pixelfit.data import Source, read_data
 from pixelfit.data.feature_table import FeatureTable
 from pixelfit.data.items import Dataset, Items, Request
 from pixelfit.data.layouts.embeddings import check_embeddings_folder, write_embeddings
-from pixelfit.features import FeatureOptions, choose_extractors, extract
-from pixelfit.runtime.errors import InputError
+from pixelfit.features import FeatureOptions, choose_extractor, choose_extractors, extract
 from pixelfit.runtime.files import PathLike, check_writable
 from pixelfit.runtime.progress import note, show_progress
 from pixelfit.runtime.threads import use_threads
@@ -37,11 +36,7 @@ def embed(
         dataset = read_data(data, settings.reading)
         for sentence in dict.fromkeys(sentence for part in dataset.parts.values() for sentence in part.notes):
             note(sentence)
-        *others, extractor = choose_extractors(dataset.train, settings.features, settings.compute.device)
-        if others and (features := settings.features.features) != "auto":
-            raise InputError(f"features is {features!r}, but one folder holds one kind. Embed each in turn.")
-        if others:
-            note(f"Embedding with {extractor.name}. --features {others[0].name} is the other choice here.")
+        extractor = choose_extractor(dataset.train, settings.features, settings.compute.device)
         tokens, parts = _wants_tokens(dataset.train, settings), []
         for part in dataset.parts.values():
             items, table = extract(part, [extractor], settings.compute, tokens=tokens)

@@ -42,8 +42,8 @@ def _likely_cause(report: Report, test: Tested) -> str:
         )
     if own.low <= expected.high and expected.low <= own.high:
         return (
-            f"Chance could do that: the test part is small, and its own interval is {own.low:.1%} to "
-            f"{own.high:.1%}."
+            "Chance could do that: the test part has few independent items, and its own interval is "
+            f"{own.low:.1%} to {own.high:.1%}."
         )
 
     # What the held-out recall of each class would give, at the test part's mix of classes.

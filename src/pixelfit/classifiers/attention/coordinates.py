@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pixelfit.classifiers.attention.sampling import draw_tokens
+from pixelfit.classifiers.projection import within_class_whitening
 from pixelfit.classifiers.task import Task
 from pixelfit.linalg.rows import blocks
-from pixelfit.runtime.arrays import Array, Indices, Numbers
+from pixelfit.runtime.arrays import Array, Indices
 
 SAMPLES = 2048  # images drawn to measure the variation, or SAMPLES_PER_CLASS a class if that is more
 SAMPLES_PER_CLASS = 4
@@ -43,23 +44,5 @@ def fit_coordinates(task: Task, rows: Indices, random: np.random.Generator) -> C
 
     mean = means.mean(axis=0)
     gain = 1 / np.maximum(singles.std(axis=0), 1)  # a deviation under one step of int8 is rounding
-    within = _unexplained((means - mean) * gain, task.targets.take(picked).matrix())
-    return Coordinates(mean, gain, gain[:, None] * _whitening(within))
-
-
-def _unexplained(x: Numbers, targets: Numbers) -> Numbers:
-    """What is left of (N, D) rows after their best linear fit to (N, C) targets.
-
-    With one class a row, that is each row less the mean of its class. An unknown label counts as absent.
-    """
-    known = np.column_stack([targets == 1, np.ones(len(x))])
-    return np.asarray(x - known @ np.linalg.lstsq(known, x)[0], np.float32)
-
-
-def _whitening(x: Numbers) -> Numbers:
-    """The (D, D) map that evens out the variances of centred rows, and leaves their sum about as it was."""
-    variances, axes = np.linalg.eigh(x.T @ x)
-    variances = variances / (variances.mean() or 1) + FLOOR
-    factors = variances**-WHITENING
-    factors /= np.sqrt(np.mean(factors**2 * variances))
-    return np.asarray((axes * factors) @ axes.T)
+    whitening = within_class_whitening((means - mean) * gain, task.targets.take(picked), WHITENING, FLOOR)
+    return Coordinates(mean, gain, gain[:, None] * whitening)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from math import ceil, sqrt
 from typing import Literal
 
-from pixelfit.classifiers.net.settings import Plan
+from pixelfit.classifiers.minibatch import Plan
 from pixelfit.classifiers.task import ClassWeight
 
 BATCH_SIZE = 32

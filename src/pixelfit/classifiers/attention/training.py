@@ -11,13 +11,12 @@ from pixelfit.classifiers.attention.coordinates import Coordinates, fit_coordina
 from pixelfit.classifiers.attention.head import Head
 from pixelfit.classifiers.attention.sampling import draw_images, draw_tokens
 from pixelfit.classifiers.attention.settings import AttentionSettings, plan
-from pixelfit.classifiers.net.training import RUNAWAY, DivergenceError
-from pixelfit.classifiers.task import Task, row_weights
+from pixelfit.classifiers.minibatch import RUNAWAY, DivergenceError, dropout_mask, dropout_noise
+from pixelfit.classifiers.task import Task, weighted_rows
 from pixelfit.nn.attention import attention_backward_queries, attention_forward
 from pixelfit.nn.layers import affine_backward, affine_forward
 from pixelfit.optim.descent import adam
 from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device, to_numpy
-from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.progress import progress_bar
 from pixelfit.runtime.threads import serial_blas, stop_if_cancelled
 
@@ -42,10 +41,7 @@ def train(
     task: Task, rows: Indices, settings: AttentionSettings, advance: Callable[[float], None] | None = None
 ) -> Head:
     """A head trained on `rows`. `advance` is told each further share of the work that is done."""
-    weights = row_weights(task, rows, settings.class_weight)
-    rows, weights = rows[weights > 0], weights[weights > 0]
-    if not len(rows):
-        raise InputError("Every training row has a weight of zero. At least one must be positive.")
+    rows, weights = weighted_rows(task, rows, settings.class_weight)
     random = np.random.default_rng(settings.random_state)
     put = partial(to_device, device=task.compute.device)
     coordinates = Coordinates(*map(put, fit_coordinates(task, rows, random)))
@@ -58,7 +54,7 @@ def train(
         for batch in np.array_split(rows[draw_images(weights, random)], course.batches):
             stop_if_cancelled()
             tokens = put(draw_tokens(task.X, batch, settings.n_tokens, random))
-            mask = put(_dropout_mask((len(batch), len(params[1])), settings.dropout, random))
+            mask = put(dropout_mask(dropout_noise(len(batch), len(params[1]), random), settings.dropout))
             criterion = partial(task.targets.loss, matrix=put(task.targets.take(batch).matrix()))
             loss, gradients = backprop(tokens, mask, criterion, params, coordinates)
             losses.append(loss)
@@ -107,10 +103,6 @@ def _initial(width: int, n_queries: int, shares: Numbers, random: np.random.Gene
     w = WEIGHT_SCALE * random.standard_normal((n_queries * width, len(shares)), np.float32)
     bias = np.log(np.maximum(shares, ABSENT_SHARE)).astype(np.float32)
     return [queries, w, bias]
-
-
-def _dropout_mask(shape: tuple[int, int], dropout: float, random: np.random.Generator) -> Numbers:
-    return np.asarray((random.random(shape, np.float32) >= dropout) * np.float32(1 / (1 - dropout)))
 
 
 def _schedule(progress: float) -> float:

@@ -17,7 +17,7 @@ from pixelfit.classifiers.linear.sgd import fit_sgd
 from pixelfit.classifiers.linear.softmax import SoftmaxSolver
 from pixelfit.classifiers.linear.svm import SVMSolver
 from pixelfit.classifiers.strays import ABSURD, find_strays
-from pixelfit.classifiers.task import GridScores, Split, Task, row_weights, warn_of_divergence
+from pixelfit.classifiers.task import GridScores, Split, Task, warn_of_divergence, weighted_rows
 from pixelfit.linalg.rows import blocks, moments
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.errors import InputError
@@ -53,10 +53,8 @@ class AlphaSweep:
     stray_limit: float  # see `UNSOLVABLE`
 
     def weighted_rows(self, task: Task) -> tuple[Indices, Numbers]:
-        weights = row_weights(task, self.train, self.settings.class_weight)
-        if not weights.any():
-            raise InputError("Every training row has a weight of zero. At least one must be positive.")
-        return self.train[weights > 0], weights[weights > 0] / weights.sum()
+        rows, weights = weighted_rows(task, self.train, self.settings.class_weight)
+        return rows, weights / weights.sum()
 
 
 def fit(task: Task, settings: LinearSettings) -> LinearFit:

@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pixelfit.classifiers.minibatch import dropout_mask, dropout_noise
 from pixelfit.classifiers.net.examples import Examples
 from pixelfit.classifiers.net.settings import NetSettings
 from pixelfit.nn import network_forward
 from pixelfit.nn.layers import AffineCache, affine_backward_params
 from pixelfit.nn.network import backward_to_first_layer
-from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device, to_numpy
+from pixelfit.runtime.arrays import Array, Indices, to_device, to_numpy
 from pixelfit.runtime.threads import map_threads
 
 # Threads share a batch in shards. The cut depends only on the batch's size, so that the number of threads
 # cannot change the order of a sum, and with it the result.
 SHARD_ROWS = 100  # with fewer, a matrix product spends its time reading the weights
-NOISE_LEVELS = 1 << 16  # dropout draws one 16-bit number for each unit
 
 
 class Shard(NamedTuple):
@@ -52,12 +52,14 @@ def backprop(
 ) -> list[Shard]:
     """Run the examples at the positions `batch` forward through `params`, and their loss backward."""
     put = partial(to_device, device=examples.task.compute.device)
-    noise = [_noise(len(batch), units, random) for units in settings.hidden_layer_sizes if settings.dropout]
+    noise = [
+        dropout_noise(len(batch), units, random) for units in settings.hidden_layer_sizes if settings.dropout
+    ]
 
     def run(part: slice) -> Shard:
         positions = batch[part]
         targets, weights = examples.targets.take(positions), put(examples.weights[positions])
-        masks = [put(_mask(layer[part], settings.dropout)) for layer in noise]
+        masks = [put(dropout_mask(layer[part], settings.dropout)) for layer in noise]
 
         scores, cache = network_forward(examples.inputs(positions), params, masks)
         loss = targets.loss if settings.loss == "softmax" else targets.hinge
@@ -71,15 +73,3 @@ def backprop(
     count = 2 if len(batch) < 4 * SHARD_ROWS else 4
     edges = [len(batch) * i // count for i in range(count + 1)]
     return map_threads(run, [slice(*ends) for ends in pairwise(edges)])
-
-
-def _noise(rows: int, units: int, random: np.random.Generator) -> Numbers:
-    """(rows, units) random uint16, cut four at a time from the generator's raw output."""
-    return random.bit_generator.random_raw((rows, -(-units // 4))).view(np.uint16)[:, :units]
-
-
-def _mask(noise: Numbers, dropout: float) -> Numbers:
-    dropped = int(dropout * NOISE_LEVELS)
-    mask = (noise >= dropped).astype(np.float32)
-    mask *= NOISE_LEVELS / (NOISE_LEVELS - dropped)
-    return mask

@@ -8,9 +8,8 @@ from pixelfit.classifiers.net.projection import fit_projection
 from pixelfit.classifiers.net.settings import NetSettings
 from pixelfit.classifiers.projection import Projection
 from pixelfit.classifiers.strays import Strays, find_strays
-from pixelfit.classifiers.task import Task, row_weights
+from pixelfit.classifiers.task import Task, weighted_rows
 from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device
-from pixelfit.runtime.errors import InputError
 from pixelfit.targets import BlindGuess, Targets
 
 HELD_VALUES = 1 << 26  # 256 MB of projected rows are kept in memory; more are projected batch by batch
@@ -70,10 +69,7 @@ class Examples:
 
 def prepare(task: Task, rows: Indices, settings: NetSettings) -> Examples:
     """Those of `rows` that carry any weight, with the projection that they call for."""
-    weights = row_weights(task, rows, settings.class_weight)
-    rows, weights = rows[weights > 0], weights[weights > 0]
-    if not len(rows):
-        raise InputError("Every training row has a weight of zero. At least one must be positive.")
+    rows, weights = weighted_rows(task, rows, settings.class_weight)
     targets = task.targets.take(rows)
     guess = targets.blind_guess(weights / weights.sum())
     strays = find_strays(task, rows)

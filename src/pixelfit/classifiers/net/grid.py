@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice, pairwise
+from itertools import pairwise
 
 import numpy as np
 
+from pixelfit.classifiers.minibatch import score_runs
 from pixelfit.classifiers.net.examples import HELD_VALUES, Examples, prepare
 from pixelfit.classifiers.net.projection import COMPONENTS
 from pixelfit.classifiers.net.settings import NetSettings, plan
-from pixelfit.classifiers.net.training import DivergenceError, Trainer
-from pixelfit.classifiers.task import GridScores, Split, Task, warn_of_divergence
+from pixelfit.classifiers.net.training import Trainer
+from pixelfit.classifiers.task import GridScores, Split, Task
 from pixelfit.linalg.rows import blocks
 from pixelfit.runtime.arrays import Indices, Numbers
-from pixelfit.runtime.jobs import run_jobs
-from pixelfit.runtime.threads import stream_threads
 
 # Hidden layers, dropout, and multiples of the automatic alpha and epochs; the most often useful first.
 CANDIDATES = [
@@ -54,26 +53,15 @@ def score_grid(task: Task, splits: Sequence[Split], grid: Sequence[NetSettings])
         folds = [prepare(task.for_job(), split.train, grid[indices[0]]) for split in splits]
         if executor is None and sum(fold.size for fold in folds) <= HELD_VALUES:  # a worker projects its own
             folds = [fold.loaded() for fold in folds]
-        tests = [split.test for split in splits]
-        jobs = [(fold, test, grid[i]) for i in indices for fold, test in zip(folds, tests, strict=True)]
-        results = run_jobs(executor, _train_and_score, jobs, stream_threads if len(jobs) > 1 else map)
-        for index in indices:
-            scores, faults = zip(*islice(results, len(splits)), strict=True)
-            if fault := next(filter(None, faults), None):
-                warn_of_divergence(index, fault)
-            yield index, list(scores)
+        jobs = {i: [(fold, s.test, grid[i]) for fold, s in zip(folds, splits, strict=True)] for i in indices}
+        yield from score_runs(task, splits, jobs, _train_and_score)
 
 
-def _train_and_score(job: tuple[Examples, Indices, NetSettings]) -> tuple[Numbers, str | None]:
-    """The scores of the test rows, and what went wrong, if anything."""
+def _train_and_score(job: tuple[Examples, Indices, NetSettings]) -> Numbers:
     examples, test, settings = job
     trainer, X = Trainer(examples, settings), examples.task.X
-    shape = len(test), examples.task.n_classes
-    try:
-        list(trainer.epochs())
-    except DivergenceError as error:
-        return np.full(shape, np.nan, np.float32), str(error)
-    stack, scores = trainer.stack(), np.empty(shape, np.float32)
+    list(trainer.epochs())
+    stack, scores = trainer.stack(), np.empty((len(test), examples.task.n_classes), np.float32)
     for part in blocks(len(test), X.shape[1], HELD_VALUES // 16):
         scores[part] = stack.scores(examples.projection.of_rows(X, test[part]))
-    return scores, None
+    return scores

@@ -6,6 +6,7 @@ from math import ceil, inf, sqrt
 from numbers import Integral, Real
 from typing import Any, Literal
 
+from pixelfit.classifiers.minibatch import Plan
 from pixelfit.classifiers.task import ClassWeight
 from pixelfit.optim.descent import OPTIMIZERS
 from pixelfit.runtime.errors import InputError, check_at_least, check_choice
@@ -76,16 +77,6 @@ MIN_WIDTH = 100
 # Alpha falls beyond FEW_ROWS, since more rows overfit less, and beyond FEW_CLASSES, which need more weights.
 MAX_ALPHA = 2e-3
 FEW_ROWS, FEW_CLASSES = 10_000, 10
-
-
-@dataclass(frozen=True)
-class Plan:
-    """The numbers that the settings come to, for one training set."""
-
-    alpha: float
-    rate: float
-    batches: int  # in an epoch
-    epochs: int
 
 
 def plan(settings: NetSettings, rows: int, width: int, classes: int) -> Plan:

@@ -8,6 +8,7 @@ from operator import iadd
 
 import numpy as np
 
+from pixelfit.classifiers.minibatch import RUNAWAY, DivergenceError
 from pixelfit.classifiers.net.backprop import Shard, backprop
 from pixelfit.classifiers.net.examples import Examples, prepare
 from pixelfit.classifiers.net.settings import NetSettings, plan
@@ -16,7 +17,6 @@ from pixelfit.classifiers.task import Task
 from pixelfit.linalg.rows import blocks
 from pixelfit.optim.descent import OPTIMIZERS
 from pixelfit.runtime.arrays import Numbers, to_device, to_numpy
-from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.progress import progress_bar
 from pixelfit.runtime.threads import map_threads, serial_blas, stop_if_cancelled, thread_count
 
@@ -24,12 +24,7 @@ TILE_VALUES = 1 << 18  # weights updated at a time, while their gradient is stil
 THREADED = 200_000  # a net with fewer weights takes a step sooner than it could hand it to the threads
 # Under max_iter="auto", a net of over LARGE weights stops once its mean loss is under FITTED.
 LARGE, FITTED = 1_000_000, 0.003
-RUNAWAY = 1e3  # training has diverged once the loss is this many times the first batch's
 LAST_LAYER_SCALE = 0.3  # so that the first scores favour no class strongly
-
-
-class DivergenceError(InputError):
-    """The loss grew without bound."""
 
 
 class Trainer:

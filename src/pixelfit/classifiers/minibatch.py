@@ -1,0 +1,76 @@
+"""What the families that train by minibatch descent share: a plan, dropout, and runs that may diverge."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import TypeVar
+
+import numpy as np
+
+from pixelfit.classifiers.task import GridScores, Split, Task, warn_of_divergence
+from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.errors import InputError
+from pixelfit.runtime.jobs import run_jobs
+from pixelfit.runtime.threads import stream_threads
+
+Job = TypeVar("Job")
+
+RUNAWAY = 1e3  # training has diverged once the loss is this many times the first batch's
+NOISE_LEVELS = 1 << 16  # dropout draws one 16-bit number for each unit
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The numbers that the settings come to, for one training set."""
+
+    alpha: float
+    rate: float
+    batches: int  # in an epoch
+    epochs: int
+
+
+class DivergenceError(InputError):
+    """The loss grew without bound."""
+
+
+def dropout_noise(rows: int, units: int, random: np.random.Generator) -> Numbers:
+    """(rows, units) random uint16, cut four at a time from the generator's raw output."""
+    return random.bit_generator.random_raw((rows, -(-units // 4))).view(np.uint16)[:, :units]
+
+
+def dropout_mask(noise: Numbers, dropout: float) -> Numbers:
+    """0 for the share `dropout` of the units, and for the rest the factor that keeps their expected sum."""
+    dropped = int(dropout * NOISE_LEVELS)
+    mask = (noise >= dropped).astype(np.float32)
+    mask *= NOISE_LEVELS / (NOISE_LEVELS - dropped)
+    return mask
+
+
+def score_runs(
+    task: Task, splits: Sequence[Split], jobs: dict[int, list[Job]], train_and_score: Callable[[Job], Numbers]
+) -> GridScores:
+    """Run each candidate's `jobs`, one a split. Where one diverges, its scores are NaN, with a warning."""
+    runs = [job for own in jobs.values() for job in own]
+    locally = stream_threads if len(runs) > 1 else map
+    results = run_jobs(task.compute.executor, partial(_unless_diverged, train_and_score), runs, locally)
+    for index in jobs:
+        outcomes = list(islice(results, len(splits)))
+        if faults := [outcome for outcome in outcomes if isinstance(outcome, str)]:
+            warn_of_divergence(index, faults[0])
+        yield (
+            index,
+            [
+                np.full((len(split.test), task.n_classes), np.nan, np.float32)
+                if isinstance(outcome, str)
+                else outcome
+                for split, outcome in zip(splits, outcomes, strict=True)
+            ],
+        )
+
+
+def _unless_diverged(train_and_score: Callable[[Job], Numbers], job: Job) -> Numbers | str:
+    try:
+        return train_and_score(job)
+    except DivergenceError as error:
+        return str(error)
