@@ -7,7 +7,7 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from pixelfit.data.arrays.memory import array_part, is_one_image
+from pixelfit.data.arrays.memory import array_part, is_one_image, read_in_memory
 from pixelfit.data.items import Dataset, Images, Items, Request
 from pixelfit.data.joining import concatenate, matched
 from pixelfit.data.layouts.archives import located
@@ -92,8 +92,9 @@ def _read_as_given(data: Source, request: Request) -> Dataset:
         return read_path(_as_path(data), request)
     if _is_labelled(data):
         if len(data) == 2 and all(map(_is_labelled, data)):  # as Keras gives its data sets
-            return assemble({"train": array_part(*data[0]), "test": array_part(*data[1])})
-        return Dataset(array_part(*data))
+            train, test = (array_part(*part, multi_label=request.multi_label) for part in data)
+            return assemble({"train": train, "test": test})
+        return read_in_memory(request, *data)
     if isinstance(data, list | tuple):
         if any(_is_path(one) or isinstance(one, Dataset | Items) or _is_labelled(one) for one in data):
             return merge([_read(one, request) for one in _with_arrays_paired(data)])
@@ -101,9 +102,7 @@ def _read_as_given(data: Source, request: Request) -> Dataset:
             raise InputError("A list holds several sources. Give rows and their labels as a tuple: (X, y).")
         if data and {getattr(one, "ndim", 0) for one in data} in ({2}, {4}):
             return merge([_read(one, request) for one in data])
-    if request.label_column is not None and request.label_column in getattr(data, "columns", ()):
-        return Dataset(array_part(data.drop(columns=[request.label_column]), data[request.label_column]))
-    return Dataset(array_part(data))
+    return read_in_memory(request, data)
 
 
 def _with_arrays_paired(sources: Sequence[Source]) -> Sequence[Source]:
