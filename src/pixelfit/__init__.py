@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pixelfit.estimators.net import NetClassifier as NetClassifier
     from pixelfit.estimators.search import SearchCV as SearchCV
     from pixelfit.export import export_model as export_model
+    from pixelfit.labelling.labeller import Labeller as Labeller
     from pixelfit.model import Model as Model
     from pixelfit.model import load as load
     from pixelfit.runtime.errors import InputError as InputError
@@ -34,6 +35,7 @@ _HOMES = {
     "Embedder": "estimators.embedder",
     "InputError": "runtime.errors",
     "KNNClassifier": "estimators.knn",
+    "Labeller": "labelling.labeller",
     "Model": "model",
     "NetClassifier": "estimators.net",
     "SVMClassifier": "estimators.linear",

@@ -1,0 +1,1 @@
+"""From unlabelled photos to labels and a model, with a classifier that learns from every answer."""
