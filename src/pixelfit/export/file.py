@@ -47,9 +47,8 @@ def export_model(model: Model, path: PathLike) -> None:
 
 def is_export_of(file: Path, model_file: Path) -> bool:
     """Whether `file` is one that `export_model` wrote of the model in `model_file`."""
-    with suppress(
-        Exception
-    ):  # of a file that is no ONNX model, or of a damaged model: each library has its own
+    # Each library has its own error for a file that is no ONNX model, or for a damaged model.
+    with suppress(Exception):
         recorded = {
             entry.key: entry.value for entry in onnx.load(file, load_external_data=False).metadata_props
         }

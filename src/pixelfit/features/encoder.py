@@ -43,9 +43,7 @@ class Encoder(Backbone):
         x = (frame - np.array(self.mean, np.float32)) / np.array(self.deviation, np.float32)
         x = x if self.channels_last else x.transpose(2, 0, 1)
         dtype = source.type.removeprefix("tensor(").removesuffix(")")
-        count = (
-            source.shape[0] if isinstance(source.shape[0], int) else 1
-        )  # some are saved for a fixed number
+        count = source.shape[0] if isinstance(source.shape[0], int) else 1  # some take a fixed number
         batch = np.repeat(x[None].astype("float32" if dtype == "float" else dtype), max(1, count), axis=0)
         return np.asarray(self.run(batch, [self.output])[0], np.float32)
 
@@ -56,7 +54,8 @@ class Encoder(Backbone):
         if self.pool == "none":
             return [output.ravel()]
         if self.pool == "spatial":
-            output = self._cells(output).reshape(-1, self._cells(output).shape[-1])
+            cells = self._cells(output)
+            output = cells.reshape(-1, cells.shape[-1])
             features = output.mean(axis=0)
         else:
             parts = [output[0] if part == "cls" else output[1:].mean(axis=0) for part in self.pool.split("+")]
