@@ -127,6 +127,12 @@ def test_a_grey_model_of_floats_takes_a_colour_photo(images, agrees):
     agrees(trained((X[..., 0] / 255, y), features="pixels", models="softmax"), X)
 
 
+@pytest.mark.parametrize("step", [12, 128], ids=["digits", "masks"])
+def test_images_of_small_integers_are_stretched_as_in_training(step, images, agrees):
+    X, y = images
+    agrees(trained((X // step, y), features="pixels", models="softmax"), np.vstack([X // step, X]))
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 def test_blank_cells_codes_and_unlike_units_are_read_as_predict_reads_them(family, blobs, agrees, tmp_path):
     X, y = blobs(width=4)

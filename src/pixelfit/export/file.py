@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx import ModelProto, helper
 
-from pixelfit.export.framing import frame
+from pixelfit.export.framing import brightened, frame
 from pixelfit.features.extractor import ImageExtractor
 from pixelfit.model import Model, load
 from pixelfit.model.file import model_bytes
@@ -60,7 +60,8 @@ def _assemble(model: Model) -> ModelProto:
     g, extractor, tokens = Graph("pixelfit/"), model.extractor, None
     if isinstance(extractor, ImageExtractor):
         source = port("image", np.uint8, ["height", "width", 3])
-        row, tokens = extractor.graph_of(g, frame(g, "image", extractor.framing), model.reads_tokens)
+        framed = frame(g, brightened(g, "image", extractor.levels), extractor.framing)
+        row, tokens = extractor.graph_of(g, framed, model.reads_tokens)
     else:
         dtype = np.float64 if model.familiarity.needs_float64 else np.float32
         source, row = port("image", dtype, [extractor.n_features]), "image"

@@ -4,14 +4,29 @@ ONNX's own `Resize` comes within a grey level. That is not enough: an int8 backb
 its input into fresh rounding noise, which now and then changes a label.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from pixelfit.data.images.decoding import BOX_SIDES
+from pixelfit.data.images.levels import Levels
 from pixelfit.features.framing import Framing
 from pixelfit.runtime.graph import Graph
 
 ONE = 1 << 22  # Pillow's filter weights are integers, in this unit
 GREY = (19595, 38470, 7471)  # ITU-R 601 luma, in units of 2⁻¹⁶
+
+
+def brightened(g: Graph, image: str, levels: Levels) -> str:
+    """A uint8 image as `levels` show it: a model of digits from 0 to 16, or of masks, stretches such ones."""
+    white, levels = int(np.clip(levels.white, 0, 255)), replace(levels, bands=None)
+    faint = np.arange(white + 1, dtype=np.uint8).reshape(1, 1, -1)
+    shown = levels.pictures(faint, levels.ranges(faint)).ravel()
+    if np.array_equal(shown, faint.ravel()):
+        return image
+    values = g.cast(image, np.int32)
+    is_faint = g("LessOrEqual", g("ReduceMax", values), np.int32(white))
+    return g("Where", is_faint, g("Gather", np.pad(shown, (0, 255 - white)), values), image)
 
 
 def frame(g: Graph, image: str, framing: Framing) -> str:
