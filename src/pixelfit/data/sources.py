@@ -7,7 +7,9 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from pixelfit.data.arrays.memory import array_part, is_one_image, read_in_memory
+import numpy as np
+
+from pixelfit.data.arrays.memory import array_part, is_one_image, listed_images, read_in_memory
 from pixelfit.data.items import Dataset, Images, Items, Request
 from pixelfit.data.joining import concatenate, matched
 from pixelfit.data.layouts.archives import located
@@ -20,7 +22,7 @@ from pixelfit.runtime.files import PathLike
 from pixelfit.runtime.progress import note, show_progress
 from pixelfit.runtime.text import counted
 
-# A path, an array, a data frame, an (X, y) tuple, a Dataset, or a list of these.
+# A path, an image, an array, a data frame, an (X, y) tuple, a Dataset, or a list of these.
 Source: TypeAlias = Any
 
 
@@ -55,9 +57,9 @@ def _with_bands(items: Items, request: Request) -> Items:
 
 
 def _read_inputs(inputs: Source, request: Request) -> Items:
-    if is_one_image(inputs) or isinstance(inputs, bytes):
+    if is_one_image(inputs):
         return array_part([inputs])
-    if _holds_paths(inputs):
+    if _holds_paths(inputs) or _is_tuple_of_frames(inputs):
         inputs = list(inputs)
     if _is_one_row(inputs):
         inputs = [inputs]
@@ -70,8 +72,19 @@ def _read_inputs(inputs: Source, request: Request) -> Items:
     if any(
         _is_path(one) or isinstance(one, Dataset | Items) or getattr(one, "ndim", 0) == 4 for one in inputs
     ):
-        return concatenate(matched([_read_inputs(one, request) for one in inputs]))
+        return concatenate(matched(_each_input(inputs, request)))
     return array_part(inputs)
+
+
+def _each_input(inputs: Sequence[Source], request: Request) -> list[Items]:
+    """Among image files, each image in memory is one more of them, and an (H, W) array is a grey one."""
+    parts = [_read_inputs(one, request) for one in inputs]
+    if not any(isinstance(part.source, Images) and not isinstance(part.inputs, np.ndarray) for part in parts):
+        return parts
+    return [
+        listed_images([one]) if isinstance(one, np.ndarray) and (one.ndim == 2 or is_one_image(one)) else part
+        for one, part in zip(inputs, parts, strict=True)
+    ]
 
 
 def _read(data: Source, request: Request) -> Dataset:
@@ -134,6 +147,15 @@ def _holds_paths(value: Any) -> bool:
     if getattr(value, "ndim", 0) == 1:
         return all(map(_is_path, value))
     return isinstance(value, Iterator)
+
+
+def _is_tuple_of_frames(value: Any) -> bool:
+    """Whether `value` is grey images in a tuple, rather than (X, y) where `y` has a column for each label."""
+    if not (isinstance(value, tuple) and len(value) > 1):
+        return False
+    return all(
+        isinstance(one, np.ndarray) and one.ndim == 2 and one.shape == value[0].shape for one in value
+    ) and (min(value[0].shape) > 1 and not np.isin(value[1], (0, 1)).all())
 
 
 def _is_labelled(value: Any) -> bool:

@@ -49,7 +49,7 @@ def embed_batch(batch: Batch) -> tuple[list[Numbers], dict[int, str]]:
     """Each extractor's records, one for each source, and the reason for each source that has none."""
     count, cache = len(batch.sources), batch.cache
     records = [np.zeros(count, record_type(extractor, batch.tokens)) for extractor in batch.extractors]
-    settings = [key_of(extractor.identity()) for extractor in batch.extractors]
+    settings = [key_of(extractor.identity()) if cache else "" for extractor in batch.extractors]
     # For each extractor, what the cache lacks: row -> (frame, key to keep it under).
     missing: list[dict[int, tuple[Numbers, str | None]]] = [{} for _ in batch.extractors]
     failures = {}

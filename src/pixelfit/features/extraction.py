@@ -30,6 +30,7 @@ from pixelfit.runtime.threads import map_threads, stream_threads
 COSTLY_BATCH, CHEAP_BATCH = 8, 64
 FEWEST_JOBS = 16  # so that a few large photos still keep every core busy
 TINY_FILE = 8192  # bytes; threads that decode such files take twice as long as one, fighting over the GIL
+TOKENS_IN_MEMORY = 1 << 26  # bytes, some 700 photos' worth; more than that go to a temporary file
 LARGEST_VALUE = 1e15  # in a vector, so that float32 holds the sum of its squares
 
 
@@ -120,9 +121,10 @@ def _checked(block: Block, extractor: Extractor) -> Block:
     as_rows(np.where(np.isnan(rows), 0, rows) if block.gaps else rows, LARGEST_VALUE)
     if rows.shape[1] != extractor.n_features:
         takes = "vectors" if isinstance(extractor, Vectors) else f"images, or {extractor.name} vectors"
+        hint = "" if isinstance(extractor, Vectors) else " If the array is one grey image, put it in a list."
         raise InputError(
             f"The rows have {rows.shape[1]:,} values each, but the model takes {takes} "
-            f"of {extractor.n_features:,} values."
+            f"of {extractor.n_features:,} values.{hint}"
         )
     return replace(block, extractor=description)
 
@@ -169,7 +171,7 @@ def _one_by_one(
     costly = any(extractor.costly for extractor in extractors)
     most = COSTLY_BATCH if costly else CHEAP_BATCH
     sampled = range(0, count, count // 16 + 1)
-    serial = not costly and all(0 < file_size(source(row)) <= TINY_FILE for row in sampled)
+    serial = count == 1 or (not costly and all(0 < file_size(source(row)) <= TINY_FILE for row in sampled))
     locally: Callable[..., Any] = map if serial else stream_threads
     spans = blocks(count, 1, min(most, count // FEWEST_JOBS))
     store = user_cache("features") if cache else None
@@ -179,7 +181,7 @@ def _one_by_one(
     )
 
     features = [np.empty((count, extractor.n_features), extractor.dtype) for extractor in extractors]
-    spills = [Spill(e.token_shape, np.int8) if tokens and e.token_shape else None for e in extractors]
+    spills = [_token_store(count, e.token_shape) if tokens and e.token_shape else None for e in extractors]
     small, taken = np.empty((count, THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3), np.uint8), np.empty(count)
     kept: list[int] = []
     skipped = []
@@ -209,6 +211,17 @@ def _one_by_one(
     }
     readable = replace(items.take(np.array(kept, np.intp)), skipped=(*items.skipped, *skipped))
     return readable, FeatureTable(made, small[: len(kept)], taken[: len(kept)])
+
+
+class _Kept(list[Numbers]):
+    """A `Spill` that stays in memory."""
+
+    def finish(self) -> Numbers:
+        return np.concatenate(self)
+
+
+def _token_store(count: int, shape: tuple[int, int]) -> Spill | _Kept:
+    return _Kept() if count * math.prod(shape) <= TOKENS_IN_MEMORY else Spill(shape, np.int8)
 
 
 def _located(source: Encoded) -> Encoded:

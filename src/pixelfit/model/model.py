@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from pixelfit.data import align_columns, read_inputs
+from pixelfit.data import align_columns
 from pixelfit.data.feature_table import Block, FeatureTable
-from pixelfit.data.items import Images, Items, Request, Skipped
+from pixelfit.data.items import Items, Request, Skipped
 from pixelfit.features import Extractor, extract, restore_extractor
 from pixelfit.model.familiarity import Familiarity
 from pixelfit.model.filler import Filler
 from pixelfit.model.fingerprints import Fingerprints
 from pixelfit.model.heat_maps import can_explain, explain
+from pixelfit.model.inputs import are_files, are_paths, read_for
 from pixelfit.model.member import Member
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
@@ -62,7 +63,7 @@ class Predictions:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Model:
-    """Its methods take image files, folders, data sets or arrays, alone or in a list."""
+    """Its methods take paths, open files, bytes, Pillow images or arrays, alone or in a list."""
 
     classes: Numbers  # (C,) sorted, in the type of the training labels
     features: dict[str, Any]  # the description of the extractor
@@ -115,7 +116,7 @@ class Model:
         """All that `pixelfit predict` writes. An unreadable image is skipped and named, not an error."""
         compute = choose_compute(self.device, executor)
         with show_progress(progress):
-            return self.answer(*self.embed(read_inputs(inputs, Request(**reading)), compute), compute)
+            return self.answer(*self._embed_inputs(inputs, Request(**reading), compute), compute)
 
     def explain(self, images: Any, *, label: Any = None, progress: bool = False, **reading: Any) -> Numbers:
         """(N, h, w) heat maps: how much each part of each image speaks for the answer, or for `label`.
@@ -123,19 +124,24 @@ class Model:
         With several labels an image, the default is the most probable one. A map covers its whole image.
         """
         with show_progress(progress):
-            return explain(self, read_inputs(images, Request(**reading)), label)
+            return explain(self, read_for(self.extractor, images, Request(**reading)), label)
 
-    def embed(self, items: Items, compute: Compute = HERE) -> tuple[Items, FeatureTable]:
+    def embed(
+        self, items: Items, compute: Compute = HERE, *, cache: bool = True
+    ) -> tuple[Items, FeatureTable]:
         """The items that can be read, and the features that this model takes of them."""
         return extract(
-            align_columns(items, self.columns), [self.extractor], compute, tokens=self.reads_tokens
+            align_columns(items, self.columns),
+            [self.extractor],
+            compute,
+            tokens=self.reads_tokens,
+            cache=cache,
         )
 
     def answer(self, items: Items, table: FeatureTable, compute: Compute = HERE) -> Predictions:
         """As `classify`, for what `embed` gave."""
         scores = self.scores(table.block, compute)
-        files = isinstance(items.source, Images) and all(isinstance(image, Path) for image in items.inputs)
-        paths = list(map(Path, items.inputs)) if files else None  # type: ignore[arg-type]
+        paths = list(map(Path, items.inputs)) if are_files(items) else None  # type: ignore[arg-type]
         probabilities, answers = self.rule.probabilities(scores), self.rule.decide(scores)
         flags = self.unfamiliar(table.block)
         return Predictions(
@@ -162,9 +168,14 @@ class Model:
             )
         return block.rows
 
+    def _embed_inputs(self, inputs: Any, request: Request, compute: Compute) -> tuple[Items, FeatureTable]:
+        """Only what came from disk is cached: a camera's frames never come again, and may be private."""
+        items = read_for(self.extractor, inputs, request)
+        return self.embed(items, compute, cache=are_paths(inputs) or are_files(items))
+
     def _score_all(self, inputs: Any, executor: Executor | None, progress: bool) -> Numbers:
         compute = choose_compute(self.device, executor)
         with show_progress(progress):
-            items, table = self.embed(read_inputs(inputs), compute)
+            items, table = self._embed_inputs(inputs, Request(), compute)
             items.refuse_skipped()
             return self.scores(table.block, compute)

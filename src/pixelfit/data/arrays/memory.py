@@ -1,6 +1,7 @@
 """Arrays, data frames and lists of images that are already in memory."""
 
 import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,7 @@ def array_part(X: Any, y: Any = None, groups: Any = None, *, multi_label: bool =
         request = Request(multi_label=multi_label, predicting=y is None)
         return read_frame(X, request, y, groups, split=False).train
     if _lists_images(X):
-        return _labelled(_listed_images(list(X)), y, groups, multi_label)
+        return _labelled(listed_images(list(X)), y, groups, multi_label)
     return numeric_part(X, y, groups, multi_label)
 
 
@@ -45,9 +46,16 @@ def numeric_part(X: Any, y: Any = None, groups: Any = None, multi_label: bool = 
 
 
 def is_one_image(value: Any) -> bool:
-    """Whether `value` is a colour image rather than a batch: nobody's grey images are 3 pixels wide."""
+    """Whether `value` is an image rather than a batch. Nobody's grey images are 3 pixels wide."""
     shape: tuple[int, ...] = getattr(value, "shape", ())
-    return isinstance(value, Image.Image) or (len(shape) == 3 and shape[2] in (3, 4) and shape[1] > 4)
+    return _is_image_object(value) or (len(shape) == 3 and shape[2] in (3, 4) and shape[1] > 4)
+
+
+def _is_image_object(value: Any) -> bool:
+    """Whether `value` is a Pillow image, the contents of a file, or an open file."""
+    if isinstance(value, memoryview):  # one of more dimensions is an array
+        return value.ndim == 1
+    return isinstance(value, Image.Image | bytes | bytearray) or callable(getattr(value, "read", None))
 
 
 def _labelled(part: Items, y: Any, groups: Any, multi_label: bool) -> Items:
@@ -117,21 +125,23 @@ def _lists_images(X: Any) -> bool:
     column = getattr(X, "ndim", 0) == 1 and getattr(X.dtype, "kind", "") in ("O", "U", "T")
     if not (column or isinstance(X, list | tuple)):
         return False
-    if any(isinstance(value, str | os.PathLike | bytes | Image.Image) for value in X):
+    if any(isinstance(value, str | os.PathLike) or _is_image_object(value) for value in X):
         return True
     kinds = {(getattr(value, "shape", ()), getattr(value, "dtype", None)) for value in X}
     return (column or len(kinds) > 1) and any(len(shape) > 1 for shape, _ in kinds)
 
 
-def _listed_images(values: list[Any]) -> Items:
+def listed_images(values: list[Any]) -> Items:
+    """Images that are each given by itself: a path, a file or its contents, a Pillow image or an array."""
+
     def encoded(row: int, value: Any) -> Encoded:
         if isinstance(value, str | os.PathLike):
             return Path(value).expanduser()
-        if isinstance(value, bytes):
-            return value
         if isinstance(value, Image.Image):
             with reading(f"Item {row}"):
                 return from_pillow(value)
+        if _is_image_object(value):
+            return _contents(value, row) if hasattr(value, "read") else bytes(value)
         array = _as_numbers(value)
         if array.ndim not in (2, 3) or array.size == 0:
             raise InputError(
@@ -142,7 +152,26 @@ def _listed_images(values: list[Any]) -> Items:
         return image
 
     inputs = [encoded(row, value) for row, value in enumerate(values)]
-    if not any(isinstance(source, Path) for source in inputs):
+    names = [_file_name(*pair) for pair in zip(values, inputs, strict=True)]
+    if not any(names):
         return Items(RowNumbers(range(len(inputs))), Images(inputs))
-    items = [str(source if isinstance(source, Path) else row) for row, source in enumerate(inputs)]
-    return Items(items, Images(inputs))
+    return Items([name or str(row) for row, name in enumerate(names)], Images(inputs))
+
+
+def _file_name(given: Any, source: Encoded) -> str | None:
+    """The name of a path or of an open file."""
+    name = str(source) if isinstance(source, Path) else getattr(given, "name", None)
+    return name if isinstance(name, str) and not isinstance(source, np.ndarray) else None
+
+
+def _contents(file: Any, row: int) -> bytes:
+    """All of an open file, from its start if it can go back, as one that was just written must."""
+    try:
+        with suppress(AttributeError, OSError):  # a pipe, or the body of a response
+            file.seek(0)
+        return bytes(memoryview(file.read()))
+    except (OSError, TypeError, ValueError) as error:
+        raise InputError(
+            f"Item {row} (counting from 0), a {type(file).__name__}, gives no bytes ({error}). "
+            'Give an image file that is open for reading in binary, as by open(path, "rb").'
+        ) from error
