@@ -4,25 +4,34 @@ import json
 import os
 import shutil
 import subprocess
+from dataclasses import fields as fields_of
 from dataclasses import replace
 from html.parser import HTMLParser
+from pathlib import Path
 from xml.etree.ElementTree import TreeBuilder
 
 import numpy as np
 import pytest
-from pixelfit.model.calibration import Calibration
-from pixelfit.selection.assessment import Assessment
 
 from pixelfit.classifiers.knn import KNNSettings, StoredNeighbors
 from pixelfit.classifiers.stack import AffineStack
-from pixelfit.data.items import Part, Skipped
+from pixelfit.data.feature_table import Block, FeatureTable
+from pixelfit.data.items import ColumnRole, Images, Items, Skipped
 from pixelfit.features import FeatureOptions, choose_extractors, extract
 from pixelfit.model import Model
-from pixelfit.model.familiarity import Familiarity
-from pixelfit.report import Report, Scored, render
-from pixelfit.selection.estimate import estimate_accuracy
+from pixelfit.model.member import Member
+from pixelfit.report import contents
+from pixelfit.report.contents import Reading, Report, Scored
+from pixelfit.report.page import render
+from pixelfit.selection.candidates import Candidate
+from pixelfit.selection.estimate import estimate
 from pixelfit.selection.groups import Grouping
-from pixelfit.selection.search import Candidate, Trials
+from pixelfit.selection.learning_curve import LearningCurve
+from pixelfit.selection.overlap import Overlap
+from pixelfit.selection.select import Choice
+from pixelfit.targets.assessment import ClassAssessment, LabelSetAssessment
+from pixelfit.targets.label_sets import LabelSets
+from pixelfit.targets.one_class import OneClass
 
 
 class Build:
@@ -32,72 +41,102 @@ class Build:
     def noise(count, side=8, seed=0):
         return np.random.default_rng(seed).integers(256, size=(count, side, side, 3), dtype=np.uint8)
 
-    def scored(
-        self,
-        y,
-        predicted,
-        *,
-        inputs=None,
-        items=None,
-        classes=None,
-        confidence=None,
-        copies=None,
-        features="pixels",
-    ):
+    def scored(self, y, predicted, *, classes=None, confidence=None, probabilities=None, **data):
+        """One class an item. What `confidence` leaves over is shared by the other classes."""
         y, predicted, count = np.asarray(y), np.asarray(predicted), len(y)
         classes = classes or [f"class {i}" for i in range(max(y.max(), predicted.max()) + 1)]
-        source = Part(
-            items or [str(i) for i in range(count)], self.noise(count) if inputs is None else inputs
-        )
-        (rows,) = extract(source, choose_extractors(features, source, FeatureOptions()), cache=False)
         confidence = np.linspace(0.85, 0.5, count) if confidence is None else np.asarray(confidence)
-        answers = Assessment(classes, rows.items, y, predicted, confidence, 1.0 * (y != predicted))
-        estimate = estimate_accuracy(answers.right[None], y, np.arange(count), "accuracy", seed=0)
-        copies = np.arange(count) if copies is None else np.asarray(copies)
+        if probabilities is None:
+            probabilities = np.empty((count, len(classes)), np.float32, order="F")
+            probabilities[:] = (1 - confidence[:, None]) / (len(classes) - 1)
+            probabilities[np.arange(count), predicted] = confidence
+        answers = ClassAssessment(
+            classes, (), y, predicted, probabilities, confidence, 1.0 * (y != predicted)
+        )
+        return self._scored(OneClass(y, len(classes)), answers, **data)
+
+    def label_sets(self, Y, probabilities, *, classes=None, **data):
+        """Several labels an item. Each is given where its probability is over a half."""
+        classes, given = classes or [f"label {i}" for i in range(Y.shape[1])], probabilities > 0.5
+        confidence = np.maximum(probabilities, 1 - probabilities).prod(axis=1)
+        doubt = np.nan_to_num(np.abs(Y - probabilities)).max(axis=1)
+        answers = LabelSetAssessment(classes, (), Y, given, probabilities, confidence, doubt)
+        return self._scored(LabelSets(Y, len(classes)), answers, **data)
+
+    def _scored(self, targets, answers, *, inputs=None, items=None, copies=None, features="pixels"):
+        rows = np.arange(len(targets))
+        inputs = self.noise(len(rows)) if inputs is None else inputs
+        source = FeatureTable.of(Block(inputs)) if np.ndim(inputs) == 2 else Images(inputs)
+        items = Items(items or [str(row) for row in rows], source)
+        items, table = extract(items, choose_extractors(items, FeatureOptions(features)), cache=False)
+        copies = rows if copies is None else np.asarray(copies)
         groups = np.unique(copies, return_inverse=True)[1]
-        rules = ("copies",) if groups.max() + 1 < count else ()
-        return Scored(source, rows, answers, estimate, Grouping(groups, copies, rules))
+        grouping = Grouping(groups, copies, ("copies",) if groups.max() < rows[-1] else ())
+        expected = estimate(targets, groups, targets.marks(answers.predicted))
+        answers = replace(answers, items=items.names)
+        return Scored(items, table, answers.classes, targets, grouping, rows, answers, expected)
+
+    @staticmethod
+    def tested(scored, copies=(), related=(), without_shared=None, warning=None):
+        """A test part. `copies` pairs its rows with training rows, and its `related` rows look like some."""
+        copies, rows = dict(copies), np.arange(len(scored.items))
+        reasons = {"are copies": np.isin(rows, list(copies)), "look alike": np.isin(rows, related)}
+        shared = np.any(list(reasons.values()), axis=0)
+        overlap = Overlap(copies, {words: flags for words, flags in reasons.items() if flags.any()}, shared)
+        return contents.Tested(scored, overlap, without_shared, warning)
 
     @staticmethod
     def candidate(model, folds, features="pixels", **params):
         mean = float(np.mean(folds))
-        return Candidate(features, model, None, params, np.zeros(0), list(folds), mean, mean)
+        figures = dict.fromkeys(("accuracy", "balanced_accuracy", "f1"), mean)
+        return Candidate(features, "", model, params, list(folds), figures, mean, ())
 
-    def report(self, scored, *, classifier="linear", candidates=None, trained=True, **fields):
-        X, answers = scored.rows.inputs, scored.assessment
-        width, count = X.shape[1], len(answers.classes)
+    def report(self, scored, *, classifier="linear", candidates=None, trained=True, curve=None, **fields):
+        block, targets, count = scored.table.block, scored.targets, len(scored.classes)
+        width, family = block.rows.shape[1], "knn" if classifier == "knn" else "svm"
         if classifier == "linear":
             weights = np.random.default_rng(0).standard_normal((width, count), np.float32)
             classifier = AffineStack((weights,), (np.zeros(count),), (2.0, 1.0, 0.5))
         elif classifier == "knn":
-            classifier = StoredNeighbors(X, answers.y, np.ones(count), KNNSettings())
-        model = Model(
-            np.array(answers.classes),
-            scored.rows.extractor,
-            classifier,
-            Calibration(1.0, np.array([0.0, 1.0]), np.array([0.0, 1.0])),
-            Familiarity(np.zeros(width), np.zeros((1, width), np.float32), 1.0),
+            classifier = StoredNeighbors(block.rows, targets.y, np.ones(count), KNNSettings())
+        (extractor,) = choose_extractors(Items(scored.items.names, scored.table), FeatureOptions())
+        members = (Member(family, classifier, width),)
+        model = Model(np.array(scored.classes), extractor.describe(), members, None, None, None)
+        candidates = candidates or [
+            self.candidate("svm", [0.5, 0.6 + alpha], block.name, alpha=alpha) for alpha in (0.01, 0.1)
+        ]
+        choice = Choice(
+            **dict.fromkeys(field.name for field in fields_of(Choice))
+            | {"targets": targets, "metric": "accuracy", "candidates": candidates, "dropped": []}
+            | {"best": max(candidates, key=lambda c: c.merit), "estimate": scored.estimate, "curve": curve}
         )
-        name = model.features["name"]
-        candidates = candidates or [self.candidate("svm", [0.5, 0.6 + a], name, alpha=a) for a in (0.01, 0.1)]
-        trials = Trials(candidates, max(candidates, key=lambda c: c.accuracy), np.zeros(0))
-        return replace(Report(model, scored, (), (), trials if trained else None), **fields)
+        sizes = dict(zip(scored.classes, map(int, targets.class_sizes()), strict=True))
+        reading = Reading({"train": sizes}, {"train": len(targets)}, (), ())
+        if isinstance(fields.get("test"), Scored):
+            fields["test"] = self.tested(fields["test"])
+        return replace(Report(model, scored, reading, (), (), choice if trained else None), **fields)
 
-    def crowded(self, names, count=120):
+    def crowded(self, names, count=120, several=False):
         """A run with something in every section, and `names` wherever a user's text can go."""
         y = np.arange(count) % len(names)
         predicted = np.where(np.arange(count) % 7 < 2, (y + 1) % len(names), y)
         items = [f"photos/{names[label]}/{names[label]}{row}.png" for row, label in enumerate(y)]
-        copies = np.r_[0, 0, np.arange(2, count)]
-        scored = self.scored(y, predicted, classes=names, items=items, copies=copies)
-        return self.report(
+        data = {"classes": names, "items": items, "copies": np.r_[0, 0, np.arange(2, count)]}
+        scored = self.scored(y, predicted, **data)
+        if several:
+            scored = self.label_sets(scored.targets.matrix(), scored.answers.probabilities, **data)
+        scored = replace(scored, grouping=replace(scored.grouping, lookalikes=[np.arange(3, 9)]))
+        report = self.report(
             scored,
             candidates=[self.candidate("svm", [0.5, 0.7], names[0], alpha=a) for a in (0.01, 0.1, 1.0)],
-            test=scored,
-            test_copies=((0, 1), (2, 2)),
+            curve=LearningCurve("svm", [25, 50, 100], [0.5, 0.6, 0.7], 120),
+            test=self.tested(scored, {0: 1, 2: 2}, [5], 0.5),
             skipped=tuple(Skipped(name, name) for name in names),
             notes=tuple(f"{name} is rare." for name in names[:3]),
+            options={"seed": 0, "recall": {names[-1]: 0.9}, "ignore_columns": names[:3]},
         )
+        roles = (ColumnRole(names[0], "features", tuple(names)),)
+        return replace(report, reading=replace(report.reading, roles=roles, notes=report.notes))
 
 
 @pytest.fixture(scope="session")
@@ -108,9 +147,9 @@ def build():
 class Page(HTMLParser):
     """A rendered report as an element tree."""
 
-    def __init__(self, report):
+    def __init__(self, report, folder="out"):
         super().__init__()
-        self.html, self._tree, self._open = render(report), TreeBuilder(), []
+        self.html, self._tree, self._open = render(report, Path(folder)), TreeBuilder(), []
         self.feed(self.html)
         self.root = self._tree.close()
 

@@ -1,11 +1,14 @@
 """The page in headless Chromium."""
 
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
-from pixelfit.report import render
+from pixelfit.report.page import render
 
 AWKWARD = [
     '<b>&"',
@@ -22,15 +25,17 @@ COLOURS = """Object.entries({body: 'backgroundColor', '.card': 'color', text: 'f
 
 @pytest.fixture(scope="module")
 def pages(build):
-    return {
-        "plain": render(build.crowded(["cat", "dog", "fox"])),
-        "awkward": render(build.crowded([*AWKWARD, *UNPRINTABLE])),
-        "long": render(build.crowded([f"{'W' * 500}{i}" for i in range(4)])),
-        "many": render(build.crowded([f"a class with the number {i}" for i in range(100)], count=300)),
+    reports = {
+        "plain": (build.crowded(["cat", "dog", "fox"])),
+        "awkward": (build.crowded([*AWKWARD, *UNPRINTABLE])),
+        "long": (build.crowded([f"{'W' * 500}{i}" for i in range(4)])),
+        "many": (build.crowded([f"a class with the number {i}" for i in range(100)], count=300)),
+        "several": build.crowded([*AWKWARD, "W" * 500], several=True),
     }
+    return {name: render(report, Path("out")) for name, report in reports.items()}
 
 
-@pytest.mark.parametrize("name", ["plain", "awkward", "long", "many"])
+@pytest.mark.parametrize("name", ["plain", "awkward", "long", "many", "several"])
 def test_nothing_overflows_a_phone(browser, pages, name):
     browser.open(pages[name], width=320, height=640)
     browser.evaluate(UNFOLD)
@@ -45,10 +50,10 @@ def test_the_first_screen_holds_the_accuracy_and_the_advice(browser, pages):
 def test_names_stay_text(browser, pages):
     browser.open(pages["awkward"])
     browser.evaluate(UNFOLD)
-    for section in ("matrix", "per-class", "mistakes", "skipped", "weights"):
+    for section in ("matrix", "per-class", "mistakes", "skipped", "weights", "counts", "roles"):
         text = browser.evaluate(f"document.getElementById('{section}').textContent")
         assert all(name in text for name in [*AWKWARD, *UNPRINTABLE.values()]), section
-    assert AWKWARD[0] in browser.evaluate("document.querySelector('.chart').textContent")
+    assert AWKWARD[0] in browser.evaluate("document.querySelector('#settings .chart').textContent")
     assert browser.evaluate("document.querySelectorAll('script, [onerror], bdi *').length") == 0
     assert browser.evaluate("document.title").startswith("pixelfit")
 
@@ -78,6 +83,25 @@ def test_the_policy_would_stop_a_request(browser, pages):
             browser.evaluate(f"Object.assign(new Image, {{src: '{url}'}}).decode().catch(() => null)")
         server.shutdown()
     assert asked == ["/unguarded"]
+
+
+def test_a_click_saves_a_chart_that_opens_by_itself(browser, pages, tmp_path):
+    browser.open(pages["awkward"])
+    browser.call("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(tmp_path))
+    browser.evaluate("document.querySelector('#curves .save').click()")
+    file, deadline = tmp_path / "roc-curves.svg", time.monotonic() + 20
+    while not (file.exists() and file.stat().st_size) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    chart = ElementTree.parse(file).getroot()
+    assert AWKWARD[1][:20] in "".join(chart.itertext())
+    assert not [element for element in chart.iter() if element.tag.endswith("script")]
+
+    browser.open(file.read_text(encoding="utf-8"))
+    outside = """const frame = document.querySelector('svg').getBoundingClientRect();
+        [...document.querySelectorAll('text, polyline')].map(shape => shape.getBoundingClientRect())
+        .filter(box => box.left < frame.left || box.right > frame.right || box.bottom > frame.bottom)
+        .length"""
+    assert browser.evaluate(outside) == 0
 
 
 def test_dark_turns_the_page_and_its_charts(browser, pages):

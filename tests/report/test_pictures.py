@@ -11,8 +11,8 @@ from PIL import Image
 from pixelfit.classifiers.stack import AffineStack
 from pixelfit.data.images.containers import has_image_suffix
 from pixelfit.data.images.decoding import inspect
-from pixelfit.data.items import Part, Skipped
-from pixelfit.report.pictures import Album, data_uri
+from pixelfit.data.items import Images, Items, Skipped
+from pixelfit.report.pictures import ItemPictures, data_uri
 
 Y = np.arange(20) % 2
 FIRST_WRONG = np.r_[1, Y[1:]]
@@ -81,9 +81,9 @@ def test_an_evaluation_shows_training_images_only_if_the_model_holds_them(build,
 )
 @pytest.mark.parametrize("channels", [slice(None), 0], ids=["colour", "grey"])
 def test_arrays_of_any_dtype_look_as_their_bytes_do(build, parse, convert, channels):
-    images = build.noise(20, side=16)[..., channels]
+    images = build.noise(20, side=20)[..., channels]
     page = parse(build.report(build.scored(Y, FIRST_WRONG, inputs=convert(images), features="hog")))
-    np.testing.assert_array_equal(pictures(page["mistakes"])[0], images[0])
+    np.testing.assert_array_equal(pictures(page["mistakes"])[0], Image.fromarray(images[0]).convert("RGB"))
 
 
 def test_files_keep_their_shape_and_lose_their_metadata(build, parse, photos):
@@ -100,7 +100,7 @@ def test_a_file_that_is_no_longer_the_same_falls_to_its_thumbnail(build, parse, 
     if mishap == "replaced":
         photos[0].write_bytes(photos[1].read_bytes())
     shown = pictures(parse(build.report(scored))["mistakes"])
-    np.testing.assert_array_equal(shown[0], scored.rows.thumbnails[0])
+    np.testing.assert_array_equal(shown[0], scored.table.thumbnails[0])
     assert shown[1].shape == (72, 144, 3)
 
 
@@ -108,16 +108,16 @@ def test_files_of_every_format_are_recognised_as_unchanged(build, real_data):
     paths = sorted(path for path in (real_data / "formats").rglob("*.*") if has_image_suffix(path.name))
     y = np.arange(len(paths)) % 2
     scored = build.scored(y, y, inputs=paths, features="hog")
-    album = Album(scored.source, scored.rows, scored.rows.extractor)
-    thumbnails = [data_uri(Image.fromarray(thumbnail)) for thumbnail in scored.rows.thumbnails]
-    fallen = [path for row, path in enumerate(paths) if album.picture(row).uri == thumbnails[row]]
+    found = ItemPictures(scored.items, scored.table, scored.table.block.extractor)
+    thumbnails = [data_uri(Image.fromarray(thumbnail)) for thumbnail in scored.table.thumbnails]
+    fallen = [path for row, path in enumerate(paths) if found.picture(row).uri == thumbnails[row]]
     assert len(paths) > 150
     assert [path.name for path in fallen if inspect(path)[:2] != (16, 16)] == []
 
 
 def test_embedded_rows_find_their_files_by_name(build, parse, photos):
     scored = build.scored(Y, FIRST_WRONG, inputs=photos, items=list(map(str, photos)), features="hog")
-    page = parse(build.report(replace(scored, source=Part(scored.rows.items, scored.rows.inputs))))
+    page = parse(build.report(replace(scored, items=Items(scored.items.names, scored.table))))
     assert pictures(page["mistakes"])[0].shape == (72, 144, 3)
 
 
@@ -133,9 +133,11 @@ def test_copies_whose_labels_disagree_come_first_and_are_marked(build, parse):
     y, copies = np.r_[np.zeros(12, int), np.ones(8, int)], np.arange(20)
     copies[:7], copies[7:13] = 0, 7
     scored = build.scored(y, y, copies=copies)
-    page = parse(build.report(scored, test=build.scored(Y, Y), test_copies=((2, 3), (4, 15))))
+    page = parse(build.report(scored, test=build.tested(build.scored(Y, Y), {2: 3, 4: 15})))
     cards = [
-        (items(card), "labels disagree" in page.text(card)) for card in page["duplicates"].iter("article")
+        (items(card), "labels disagree" in page.text(card))
+        for name in ("duplicates", "overlap")
+        for card in page[name].iter("article")
     ]
     assert cards == [
         (["7", "12", "8", "9"], True),
@@ -144,6 +146,19 @@ def test_copies_whose_labels_disagree_come_first_and_are_marked(build, parse):
         (["2", "3"], False),
     ]
     assert page.text("grouping") == str(scored.grouping)
+
+
+def test_look_alikes_are_shown_the_largest_group_first(build, parse):
+    images, scored = build.noise(20), build.scored(Y, Y)
+    grouping = replace(scored.grouping, lookalikes=[np.array([1, 3]), np.array([4, 6, 8])])
+    page = parse(build.report(replace(scored, grouping=grouping)))
+    np.testing.assert_array_equal(pictures(page["lookalikes"]), images[[4, 6, 8, 1, 3]])
+
+
+def test_a_test_item_that_looks_like_training_stands_beside_its_nearest(build, parse):
+    images = build.noise(20)
+    test = build.tested(build.scored(Y, Y, inputs=images[::-1] ^ 1), related=[2], without_shared=1)
+    assert items(parse(build.report(build.scored(Y, Y), test=test))["overlap"]) == ["2", "17"]
 
 
 def test_weights_are_drawn_where_their_pixels_lie(build, parse):
@@ -160,23 +175,24 @@ def test_weights_are_drawn_where_their_pixels_lie(build, parse):
     assert parse(build.report(build.scored(Y, Y, features="hog")))["weights"] is None
 
 
-def test_the_worst_case_of_50000_images_is_under_5_mb(build, parse):
+def test_the_worst_case_of_thousands_of_classes_is_under_3_mb(build, parse):
     """Noise that does not compress, names that swell when escaped, and every list past its cap."""
-    rows, long = np.arange(50_000), '"' * 300
+    rows, long = np.arange(5000), '"' * 300
     y, names = rows % 2000, [f"{long}{i}" for i in range(2000)]
     paths = [f"{long}{row}" for row in rows]
     scored = build.scored(y, (y + 1) % 2000, classes=names, items=paths, copies=rows // 5 * 5)
     large = build.noise(1, side=144)[0]
-    scored = replace(scored, source=Part(paths, np.broadcast_to(large, (len(rows), *large.shape))))
+    images = Images(np.broadcast_to(large, (len(rows), *large.shape)))
+    grouping = replace(scored.grouping, lookalikes=list(rows.reshape(-1, 10)))
+    scored = replace(scored, items=Items(paths, images), grouping=grouping)
     report = build.report(
         scored,
-        test=scored,
-        test_copies=tuple((row, row) for row in range(20_000)),
+        test=build.tested(replace(scored), {row: row for row in range(2000)}, range(2000, 3000), 0.5),
         skipped=tuple(Skipped(path, long) for path in paths),
         notes=(long * 100,) * 100,
     )
     page = parse(report)
-    assert len(page.html.encode()) < 5_000_000
+    assert len(page.html.encode()) < 3_000_000
     assert pictures(page["mistakes"])[0].shape == large.shape
-    assert "10,000 images found more than once" in page.text("duplicates")
-    assert "50,000 items could not be used" in page.text("skipped")
+    assert "1,000 images found more than once" in page.text("duplicates")
+    assert "5,000 items could not be used" in page.text("skipped")

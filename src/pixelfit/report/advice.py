@@ -18,6 +18,7 @@ STEPS = 4  # as many as fit on the first screen
 GOOD_ENOUGH = 0.95  # an accuracy that needs no better features, and that a cut-off aims for
 SURE = 0.9  # a confidence at which a mistake is worth checking against its label
 WIDE_INTERVAL = 0.1
+FLATTERED = 0.005  # how far shared items must raise the test figure before that is worth a step
 LEAST_SUPPORT = 5  # a smaller class is named as the one missed most only if no larger one is missed at all
 RECALLS = (0.8, 0.9, 0.95, 0.99)  # to suggest for a class that is missed
 LEAST_ACCEPTED = 0.1  # a cut-off that accepts less than this saves little work
@@ -72,7 +73,8 @@ def _skill(report: Report, estimate: Estimate) -> Iterator[Step]:
 def _doubts(report: Report) -> Iterator[Step]:
     """Reasons not to take the figures at face value."""
     test, noun = report.test, report.noun
-    if test and (shared := int(test.overlap.shared.sum())):
+    shared = int(test.overlap.shared.sum()) if test else 0
+    if test and shared and test.figure - (test.without_shared or 0) >= FLATTERED:
         yield Step(
             f"Set aside {counted(shared, f'test {noun}')} that training gave away",
             f"No test {noun} is new, so the test figure says little."
@@ -100,7 +102,8 @@ def _missed_most(report: Report, findings: Findings) -> Iterator[Step]:
         return
     weakest = next((score for score in missed if score.support >= LEAST_SUPPORT), missed[0])
     assert weakest.recall is not None
-    name, recall, command = weakest.name, weakest.recall.estimate, ()
+    name, recall = weakest.name, weakest.recall.estimate
+    command: tuple[str, ...] = ()
     detail = f"The model finds {percent(recall)} of its {counted(weakest.support, report.noun)}"
     if name in findings.taken_for:
         detail += f", and most often takes the rest for {in_quotes(findings.taken_for[name])}"
@@ -109,7 +112,7 @@ def _missed_most(report: Report, findings: Findings) -> Iterator[Step]:
     can_be_set = report.scored.estimate and report.choice and name not in report.options.get("recall", ())
     if goal and can_be_set and _can_be_typed(name):
         detail += ", or accept more false alarms and train with this option added:"
-        command = ("--recall", shlex.quote(f"{name}={goal:g}"))  # type: ignore[assignment]
+        command = ("--recall", shlex.quote(f"{name}={goal:g}"))
     title = f"{in_quotes(name)} is missed most"
     yield Step(title, detail if command else f"{detail}.", ("per-class", "per-label"), command)
 

@@ -1,6 +1,5 @@
 """Items that give each other away, side by side: copies, look-alikes, and test items known from training."""
 
-from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
@@ -23,8 +22,7 @@ class ItemSet(NamedTuple):
     disagree: bool = False  # whether they are one picture under different labels
 
 
-@dataclass(frozen=True)
-class Repeats:
+class Repeats(NamedTuple):
     """The first few of each kind."""
 
     copies: list[ItemSet]  # those whose labels disagree first

@@ -13,6 +13,7 @@ from pixelfit.report.confusion import confusion
 from pixelfit.report.contents import Report, Scored
 from pixelfit.report.curves import separate_charts, shared_charts
 from pixelfit.report.gallery import Answer, Gallery
+from pixelfit.report.pictures import weight_pictures
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.targets.assessment import ClassAssessment, LabelSetAssessment
 
@@ -32,6 +33,7 @@ class Findings:
     sections: tuple[str, ...]
     class_noun: str = "class"
     guess: str = ""  # what gets the baseline
+    right_means: str = ""  # a sentence on when an answer counts as right, where that needs saying
     scores: dict[Scored, list[ClassScore]] = field(default_factory=dict)  # for each part that was scored
     taken_for: dict[str, str] = field(default_factory=dict)  # each class's commonest wrong answer
     leading: dict[str, float | None] = field(default_factory=dict)  # figures that stand beside the headline
@@ -43,14 +45,17 @@ def findings_of(report: Report, gallery: Gallery) -> Findings:
     kinds: dict[type, Callable[[Report, Gallery], Findings]] = {
         ClassAssessment: _one_class,
         LabelSetAssessment: _several_labels,
-        NoneType: lambda report, gallery: Findings((*DATA, "weights", "run")),
+        NoneType: lambda report, gallery: Findings((*DATA, "run")),
     }
     return kinds[type(report.main.assessment)](report, gallery)
 
 
 def _one_class(report: Report, gallery: Gallery) -> Findings:
-    main, last, parts = report.main, report.parts[-1], report.measured.values()
-    scores = {part: class_scores(part.answers, lambda _, part=part: part.groups) for part in parts}  # type: ignore[misc]
+    def scores_of(part: Scored) -> list[ClassScore]:
+        return class_scores(part.answers, lambda label: part.groups)
+
+    main, last = report.main, report.parts[-1]
+    scores = {part: scores_of(part) for part in report.measured.values()}
     mixed, answers = confusion(main.answers), last.answers
     right = np.flatnonzero(answers.right)
     surest = right[np.argsort(-answers.confidence[right], kind="stable")]
@@ -59,11 +64,11 @@ def _one_class(report: Report, gallery: Gallery) -> Findings:
         for rows in (_in_turns(surest, answers.predicted[surest]), answers.mistakes)
     )
     pictures, figures = (
-        ("mistakes", "heat-maps", "suspects"),
+        ("mistakes", "heat-maps", "weights", "suspects"),
         ("per-class", "curves", "learning", "confidence"),
     )
     return Findings(
-        ("confusion", *pictures, *figures, *DATA, "weights", *SEARCH),
+        ("confusion", *pictures, *figures, *DATA, *SEARCH),
         guess="always naming the largest class",
         scores=scores,
         taken_for=mixed.taken_for,
@@ -72,6 +77,7 @@ def _one_class(report: Report, gallery: Gallery) -> Findings:
             "confusion": mixed,
             "mistakes": gallery.cases(last, answers.mistakes),
             "suspects": [] if last is main else gallery.cases(main, main.answers.suspects),
+            "weights": weight_pictures(report.model),
             "curves": shared_charts(main.answers, scores[main]),
         },
     )
@@ -93,8 +99,9 @@ def _several_labels(report: Report, gallery: Gallery) -> Findings:
     scores = {part: scores_of(part) for part in report.measured.values()}
     figures = ("label-curves", "learning", "confidence")
     return Findings(
-        ("per-label", "doubted-labels", "heat-maps", *figures, *DATA, "weights", *SEARCH),
+        ("per-label", "doubted-labels", "heat-maps", *figures, *DATA, *SEARCH),
         class_noun="label",
+        right_means="An answer is right only if it has every label and no other.",
         guess="always giving the commonest labels",
         scores=scores,
         leading={"Mean average precision": main.answers.summary()["mean_average_precision"]},

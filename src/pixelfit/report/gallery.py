@@ -1,5 +1,6 @@
 """Items on the page, and the mistakes among them, each beside its nearest neighbours."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from pixelfit.report.contents import Report, Scored
 from pixelfit.report.paths import ShortPaths
 from pixelfit.report.pictures import ItemPictures, Picture, pixel_shape
 from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.threads import map_threads
 from pixelfit.targets import Targets
 
 CASES = 6
@@ -123,6 +125,17 @@ def gallery_of(report: Report, paths: ShortPaths) -> Gallery:
     }
     own = parts[report.scored]
     return Gallery(report.model, parts, own if report.choice else _held_by(report.model, own))
+
+
+def decode_pictures(values: Iterable[object]) -> None:
+    """On every core, read the pictures of all the items in some nested lists and tuples."""
+
+    def items_in(value: object) -> set[Shown]:
+        if isinstance(value, Shown):
+            return {value}
+        return set().union(*map(items_in, value)) if isinstance(value, list | tuple) else set()
+
+    map_threads(lambda item: item.picture, list(items_in(list(values))))
 
 
 def _held_by(model: Model, like: LabelledItems) -> LabelledItems | None:

@@ -9,7 +9,7 @@ from pixelfit.data.items import Images, Items
 from pixelfit.model import Model
 from pixelfit.model.heat_maps import heat_maps, overlay
 from pixelfit.report.gallery import Answer
-from pixelfit.report.pictures import SIDE, Picture, picture_of
+from pixelfit.report.pictures import Picture, picture_of
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.progress import silence
 
@@ -36,8 +36,6 @@ def explained(model: Model, answers: Sequence[Answer]) -> list[Explained]:
             maps = heat_maps(model, items, [answer.label for answer, _ in images])
     except InputError:  # it is not on a backbone, or the backbone's weights are gone
         return []
-    for _, image in images:
-        image.thumbnail((SIDE, SIDE))
     return [
         Explained(answer, picture_of(overlay(image, heat)))
         for (answer, image), heat in zip(images, maps, strict=True)

@@ -10,6 +10,7 @@ from pixelfit.runtime.text import counted
 from pixelfit.selection.learning_curve import LearningCurve
 
 WORTHWHILE = 0.01  # a gain for twice the labels that is worth the work of labelling
+NEARLY_PERFECT = 0.985  # above this, the mistakes that are left are often the labels' own
 LEAST_ITEMS = 3  # a gain of fewer right answers than this may well be luck
 LEAST_HELD_OUT = 100  # with fewer, a curve that rises by several points can still look level
 
@@ -33,16 +34,14 @@ def outlook(curve: LearningCurve | None, measure: str, noun: str) -> Outlook | N
     rising = bool(rate >= WORTHWHILE and last_gain > 0 and gain * curve.held_out >= LEAST_ITEMS)
     if rising:
         verdict = "More labels would probably help."
-    elif curve.held_out < LEAST_HELD_OUT:
-        verdict = f"There are too few {noun}s to tell whether more labels would help."
+    elif figures[-1] >= NEARLY_PERFECT:
+        verdict = "There is little left for more labels to add."
+    elif curve.held_out < LEAST_HELD_OUT or last_gain >= 2 * WORTHWHILE:
+        verdict = f"The held-out {noun}s are too few to tell whether more labels would help."
     else:
         verdict = "More labels of the same kind would probably add little."
-    evidence = (
-        f"From {sizes[start]:,} {noun}s to {sizes[-1]:,}, the {in_sentence(measure)} went from "
-        f"{percent(figures[start])} to {percent(figures[-1])}."
-    )
-    if len(sizes) > 2:
-        evidence += f" With {sizes[-2]:,} it was {percent(figures[-2])}."
+    *earlier, last = (f"{percent(figures[i])} with {sizes[i]:,}" for i in range(start, 0))
+    evidence = f"The {in_sentence(measure)} was {', '.join(earlier)} and {last} {noun}s to learn from."
     marks = [
         Mark(size, figure, f"{counted(size, noun)}: {percent(figure)}")
         for size, figure in zip(curve.sizes, curve.figures, strict=True)

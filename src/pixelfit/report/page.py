@@ -16,11 +16,10 @@ from pixelfit.report.charts import COLOURS, Chart
 from pixelfit.report.contents import Report
 from pixelfit.report.copies import repeats
 from pixelfit.report.findings import findings_of
-from pixelfit.report.gallery import gallery_of
+from pixelfit.report.gallery import decode_pictures, gallery_of
 from pixelfit.report.heat_maps import explained
 from pixelfit.report.learning import outlook
 from pixelfit.report.paths import features_name, short_paths
-from pixelfit.report.pictures import weight_pictures
 from pixelfit.report.reliability import cut_offs, reliability_chart
 from pixelfit.runtime.text import counted, printable
 from pixelfit.runtime.version import VERSION
@@ -42,7 +41,12 @@ def _values(report: Report, folder: Path) -> dict[str, Any]:
     paths = short_paths(report)
     gallery = gallery_of(report, paths)
     findings, choice, estimate = findings_of(report, gallery), report.choice, report.main.estimate
-    values = {
+    repeated = repeats(report, gallery)
+    decode_pictures([repeated, findings.to_explain, *findings.values.values()])
+    searched = choice if choice and choice.estimate else None
+    measure = estimate.headline.title if estimate else ""
+    prospects = outlook(searched.curve, measure, report.noun) if searched else None
+    return findings.values | {
         "version": VERSION,
         "report": report,
         "noun": report.noun,
@@ -50,22 +54,15 @@ def _values(report: Report, folder: Path) -> dict[str, Any]:
         "paths": paths,
         "gallery": gallery,
         "findings": findings,
-        "repeats": repeats(report, gallery),
-        "weights": weight_pictures(report.model),
-        "ranking": None,
-        "outlook": None,
-        "charts": [],
+        "repeats": repeated,
+        "steps": next_steps(report, findings, prospects, folder),
+        "heat_maps": [explained(report.model, answers) for answers in findings.to_explain],
+        "outlook": prospects,
+        "reliability": reliability_chart(report.measured),
+        "cut_offs": {name: cut_offs(part.answers) for name, part in report.measured.items()},
+        "ranking": searched and ranking(searched),
+        "charts": [*sweeps(searched, measure), *loss_charts(report.model)] if searched else [],
     }
-    if choice and choice.estimate:
-        measure = choice.estimate.headline.title
-        values["ranking"] = ranking(choice)
-        values["outlook"] = outlook(choice.curve, measure, report.noun)
-        values["charts"] = [*sweeps(choice, measure), *loss_charts(report.model)]
-    if estimate:
-        values["heat_maps"] = [explained(report.model, answers) for answers in findings.to_explain]
-        values["reliability"] = reliability_chart(report.measured)
-        values["cut_offs"] = {name: cut_offs(part.answers) for name, part in report.measured.items()}
-    return values | findings.values | {"steps": next_steps(report, findings, values["outlook"], folder)}  # type: ignore[arg-type]
 
 
 def _svg_file(chart: Chart) -> str:

@@ -11,11 +11,11 @@ from pixelfit.report.wording import PATH_LENGTH, SENTENCE_LENGTH, shortened
 
 # How an absolute path begins, on any system: a label file may hold another machine's.
 _START = re.compile(r"(?:file://)?(?:/+|[A-Za-z]:[\\/]+|\\\\)")
-_WORD_START = r"""(?<![^\s"'“‘(\[=,;])"""
+_WORD_START = r"""(?<![^\s"'“‘(\[{<`=,;])"""
 # One within a sentence. It goes on past a space for as long as the next word leads further down.
 _PART = r"""[^\s"'”’,;]"""
 _ABSOLUTE = re.compile(
-    rf"{_WORD_START}{_START.pattern}{_PART}+(?: (?!{_START.pattern}){_PART}+[\\/]{_PART}+)*"
+    rf"{_WORD_START}{_START.pattern}{_PART}+(?: (?!{_START.pattern})\w{_PART}*[\\/]{_PART}+)*"
 )
 
 

@@ -41,14 +41,22 @@ class ItemPictures:
     items: Items
     table: FeatureTable
     features: dict[str, Any]  # the description of what made the rows
-    _made: dict[int, Picture | None] = field(default_factory=dict)
+    _originals: dict[int, Image.Image | None] = field(default_factory=dict)
+    _pictures: dict[int, Picture | None] = field(default_factory=dict)
 
     def picture(self, row: int) -> Picture | None:
         """None for a vector that was never an image."""
-        if row not in self._made:
+        if row not in self._pictures:
             image = self.original(row) or self._remembered(row)
-            self._made[row] = None if image is None else picture_of(image)
-        return self._made[row]
+            self._pictures[row] = None if image is None else picture_of(image)
+        return self._pictures[row]
+
+    def original(self, row: int) -> Image.Image | None:
+        """The image itself at the page's size, if it is still there and still the same."""
+        if row not in self._originals:
+            image = self._decoded(row)
+            self._originals[row] = image and _shrunk(image)
+        return self._originals[row]
 
     def source(self, row: int) -> Encoded:
         """Where an item's image should be. Features that were made earlier name their files."""
@@ -57,8 +65,7 @@ class ItemPictures:
             return Path(self.items.names[row])
         return inputs[row]
 
-    def original(self, row: int) -> Image.Image | None:
-        """The image itself, if it is still there and still the same."""
+    def _decoded(self, row: int) -> Image.Image | None:
         inputs, thumbnails = self.items.inputs, self.table.thumbnails
         if thumbnails is None:
             return None
@@ -92,8 +99,9 @@ def pixel_shape(features: dict[str, Any]) -> tuple[int, int, int] | None:
 
 def weight_pictures(model: Model) -> list[tuple[str, Picture]]:
     """Each class's weights, for a linear model on pixels. Mid-grey is zero."""
-    linear, shape = model.members[0].classifier.linear_weights, pixel_shape(model.features)
-    if not shape or linear is None or len(model.members) > 1:
+    member, shape = model.members[0], pixel_shape(model.features)
+    linear = member.classifier.linear_weights
+    if not shape or linear is None or member.projection or len(model.members) > 1:
         return []
     # Adding one image to every class's weights changes no answer, so their mean is taken out.
     weights = linear[:, :WEIGHT_CLASSES] - linear.mean(axis=1, keepdims=True)
@@ -111,8 +119,13 @@ def data_uri(image: Image.Image, kind: str = "png") -> str:
 
 
 def picture_of(image: Image.Image) -> Picture:
-    """`image`, which is shrunk in place to fit the page."""
-    image.thumbnail((SIDE, SIDE))
-    image.info.clear()  # a file's comments and profiles stay out of a page that may be shared
+    image = _shrunk(image)
     kind = "png" if image.width * image.height <= LOSSLESS_PIXELS else "jpeg"
     return Picture(data_uri(image, kind), 2 * max(image.size) < SIDE)
+
+
+def _shrunk(image: Image.Image) -> Image.Image:
+    small = image.copy()
+    small.thumbnail((SIDE, SIDE))
+    small.info.clear()  # a file's comments and profiles stay out of a page that may be shared
+    return small
