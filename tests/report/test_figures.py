@@ -114,8 +114,8 @@ def test_marks_a_class_whose_answers_are_too_sure(build, parse):
     y, predicted = np.repeat([0, 0, 1], [90, 70, 40]), np.repeat([0, 1], [90, 110])
     page = parse(build.report(build.scored(y, predicted, confidence=np.repeat([0.99, 0.8], [90, 110]))))
     assert without_intervals(page.rows("by-answer")) == [
-        ["class 0", "90", "99.0%", "100.0%"],
         ["class 1 too sure", "110", "80.0%", "36.4%"],
+        ["class 0", "90", "99.0%", "100.0%"],
     ]
 
 

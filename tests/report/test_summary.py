@@ -77,9 +77,9 @@ def test_a_test_figure_outside_the_interval_comes_first_and_once(build, parse):
 @pytest.mark.parametrize(
     ("folder", "model", "place"),
     [
-        ("out", "out", "Where you trained"),
-        ("Ann's  runs/$1; x", "Ann's  runs/$1; x", "Where you trained"),
-        ("-o", "./-o", "Where you trained"),
+        ("out", "out", "where you trained"),
+        ("Ann's  runs/$1; x", "Ann's  runs/$1; x", "where you trained"),
+        ("-o", "./-o", "where you trained"),
         ("/srv/private/out", ".", "In this report’s folder"),
         ("line\nbreak", ".", "In this report’s folder"),
     ],
@@ -164,7 +164,7 @@ def test_says_whether_more_labels_would_help(build, parse, figures, held_out, ve
     curve = LearningCurve("softmax", [100, 200, 400, 800], figures, held_out)
     page = parse(build.report(build.scored(Y, Y), curve=curve))
     assert verdict in page.text("learning")
-    assert f"{figures[-1]:.1%} with 800 images" in page.text("learning")
+    assert f"{figures[-1]:.1%} with 800." in page.text("learning")
     assert ("Label more images" in page.text("next")) == (verdict == "would probably help")
 
 

@@ -34,9 +34,9 @@ class Step(NamedTuple):
 def next_steps(report: Report, findings: Findings, outlook: Outlook | None, folder: Path) -> list[Step]:
     """The most pressing doubts, the class that is missed most, other ways to do better, and how to go on."""
     if (estimate := report.main.estimate) is None:
-        return [*_measuring(report), *_doubts(report), _use(report, folder)][:STEPS]
+        return [*_measuring(report), *_doubts(report), _use(report, findings, folder)][:STEPS]
     missed = list(_missed_most(report, findings))
-    use = [_use(report, folder)] if estimate.beats_baseline else []
+    use = [_use(report, findings, folder)] if estimate.beats_baseline else []
     room = STEPS - len(missed) - len(use)
     doubts = [*_skill(report, estimate), *_doubts(report)][:room]
     return [*doubts, *missed, *list(_improvements(report, estimate, outlook))[: room - len(doubts)], *use]
@@ -141,9 +141,10 @@ def _improvements(report: Report, estimate: Estimate, outlook: Outlook | None) -
         )
 
 
-def _use(report: Report, folder: Path) -> Step:
+def _use(report: Report, findings: Findings, folder: Path) -> Step:
     title, images = "Put the model to work", report.noun == "image"
     detail, confidence = _cut_off(report.main.assessment)
+    detail = f"{detail} {findings.right_means}".rstrip()
     cut_off = ("--min-confidence", f"{confidence:g}") if confidence and images else ()
     if report.choice is None:  # an evaluation does not know where its model's file is
         return Step(title, detail + " When you sort photos, add:" * bool(cut_off), ("confidence",), cut_off)
@@ -152,7 +153,7 @@ def _use(report: Report, folder: Path) -> Step:
     model = f"./{folder}" if str(folder).startswith("-") else str(folder)  # not an option
     table = "new.csv" if report.model.columns or report.reading.roles else "new.npy"
     inputs = ("new", "--sort-into", "sorted", *cut_off) if images else (table, "-o", "predictions.csv")
-    place = "Where you trained" if named else "In this report’s folder"
+    place = "In the folder where you trained" if named else "In this report’s folder"
     what = "put new images in a folder named “new”" if images else f"save new rows as “{table}”"
     command = ("pixelfit", "predict", shlex.quote(model) if named else ".", *inputs)
     return Step(title, f"{detail} {place}, {what} and run:", ("confidence",), command)

@@ -25,6 +25,13 @@ class ClassScore(NamedTuple):
     given: int  # how many answers named it
     confidence: float | None  # their mean probability of it, which `precision` should bear out
 
+    @property
+    def overconfidence(self) -> float:
+        """How far its confidence lies above the interval of its precision, or if negative, below it."""
+        if self.confidence is None or self.precision is None:
+            return 0
+        return self.confidence - min(max(self.confidence, self.precision.low), self.precision.high)
+
 
 def class_scores(answers: Assessment, groups_of: Callable[[int], Indices]) -> list[ClassScore]:
     """The lowest recall first. `groups_of` a class are those of the items in its `against_rest`."""

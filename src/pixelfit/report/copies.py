@@ -10,6 +10,7 @@ from pixelfit.report.gallery import Gallery, Shown
 from pixelfit.runtime.arrays import Indices
 
 SETS = 4
+PAIRS = 3  # a row on a laptop
 ITEMS_A_SET = 4
 TRAINED_ON = 8
 
@@ -63,12 +64,12 @@ def _test_copies(gallery: Gallery, training: Scored, test: Tested) -> list[ItemS
         for row, original in test.overlap.copies.items()
     ]
     sets = [ItemSet(pair, 2, pair[0].label != pair[1].label) for pair in pairs]
-    return sorted(sets, key=lambda pair: not pair.disagree)[:SETS]
+    return sorted(sets, key=lambda pair: not pair.disagree)[:PAIRS]
 
 
 def _test_related(gallery: Gallery, test: Tested) -> list[ItemSet]:
     rows = np.setdiff1d(np.flatnonzero(test.overlap.shared), np.fromiter(test.overlap.copies, np.intp))
-    rows = rows[:: max(len(rows) // SETS, 1)][:SETS]  # spread out, since the first are all of one class
+    rows = rows[:: max(len(rows) // PAIRS, 1)][:PAIRS]  # spread out, since the first are all of one class
     return [
         ItemSet([gallery.shown(test.scored, row), near[0]], 2)
         for row, near in zip(rows, gallery.neighbors(test.scored, rows), strict=True)

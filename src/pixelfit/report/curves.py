@@ -46,7 +46,7 @@ def separate_charts(answers: Assessment, scores: Sequence[ClassScore], noun: str
     return [
         Chart(
             shortened(score.name),
-            f"Average precision {percent(score.average_precision)}, {counted(score.support, noun)}.",
+            f"AP {percent(score.average_precision)} on {counted(score.support, noun)}.",
             share_axis("recall"),
             share_axis("precision"),
             [precision_recall(answers, score)._replace(name="")],

@@ -40,8 +40,8 @@ def outlook(curve: LearningCurve | None, measure: str, noun: str) -> Outlook | N
         verdict = f"The held-out {noun}s are too few to tell whether more labels would help."
     else:
         verdict = "More labels of the same kind would probably add little."
-    *earlier, last = (f"{percent(figures[i])} with {sizes[i]:,}" for i in range(start, 0))
-    evidence = f"The {in_sentence(measure)} was {', '.join(earlier)} and {last} {noun}s to learn from."
+    first, *later = (f"{percent(figures[i])} with {sizes[i]:,}" for i in range(start, 0))
+    evidence = f"The {in_sentence(measure)} was {first} training {noun}s, then {' and '.join(later)}."
     marks = [
         Mark(size, figure, f"{counted(size, noun)}: {percent(figure)}")
         for size, figure in zip(curve.sizes, curve.figures, strict=True)
