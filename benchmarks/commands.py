@@ -1,4 +1,4 @@
-"""The command line, timed from outside: start-up, real data sets, large photos and many small ones."""
+"""The command line, timed from outside: default runs of `train` on real data, and the other commands."""
 
 import json
 import os
@@ -6,15 +6,22 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-from inputs import FOLDER, cifar, real_data
+from inputs import cifar, cifar_folder, real_data
 from PIL import Image
 
 PIXELFIT = [sys.executable, "-m", "pixelfit"]
-CIFAR = FOLDER / "cifar-10-batches-bin"
+# The function that finds each data set, by the name of its row.
+DATA = {
+    "train-beans": lambda: real_data() / "beans",
+    "train-eurosat": lambda: real_data() / "eurosat",
+    "train-grocery": lambda: real_data() / "grocery",
+    "train-ucm": lambda: real_data() / "ucm" / "LandUse_Multilabeled.txt",
+    "train-cifar": cifar_folder,
+}
 LARGE_PHOTOS, TINY_PHOTOS = 120, 60_000
 
 
@@ -32,13 +39,27 @@ def run(scratch, *arguments, program=PIXELFIT, repeats=1, **variables):
     return min(times), int((scratch / "peak").read_text()) / 1024, done.stdout.rstrip().rpartition("\n")[2]
 
 
-def accuracies(folder):
-    results = json.loads((folder / "results.json").read_text())
-    best = {}
-    for c in sorted(results["candidates"], key=lambda candidate: -candidate["accuracy"]):
-        best.setdefault(c["features"], {}).setdefault(c["model"], f"{c['model']} {c['accuracy']:.1%}")
-    test = [] if results["test_accuracy"] is None else [f"test {results['test_accuracy']:.1%}"]
-    return "; ".join([*(f"{name}: {', '.join(of.values())}" for name, of in best.items()), *test])
+@cache
+def compile_loops():
+    """Numba compiles on an installation's first run, and the weights may need downloading."""
+    with tempfile.TemporaryDirectory() as scratch:
+        run(Path(scratch), "train", real_data() / "beans" / "test", "-o", "out")
+
+
+def default_train(name):
+    """The figures of one run on the defaults, from an empty feature cache."""
+    compile_loops()
+    with tempfile.TemporaryDirectory() as scratch:
+        seconds, megabytes, _ = run(Path(scratch), "train", DATA[name](), "-o", "out")
+        results = json.loads(Path(scratch, "out", "results.json").read_text())
+    return {
+        "seconds": seconds,
+        "megabytes": megabytes,
+        "images": results["n_samples"],
+        "model": results["best"]["model"],
+        "estimate": results["accuracy"],
+        "test": results["test_accuracy"],
+    }
 
 
 def write_photos(scratch):
@@ -53,46 +74,30 @@ def write_photos(scratch):
         Image.fromarray(image).save(folder / f"{index}.png", compress_level=1)
 
 
-def timings():
+def other_commands():
     """(command, seconds, megabytes, remark)."""
     with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
+        scratch, beans = Path(name), real_data() / "beans"
         command = partial(run, scratch)
-
-        def training(label, output, *arguments):
-            return label, *command("train", *arguments, "-o", output)[:2], accuracies(scratch / output)
-
         write_photos(scratch)
-        photo, beans = next(scratch.glob("tiny/0/*")), real_data() / "beans"
+        tiny = sorted(scratch.glob("tiny/0/*"))[:3]
+
         yield "`--help`", *command("--help", repeats=3)[:2], ""
-        small = ["train", CIFAR, "--limit", 2500, "-o", "small"]
-        for label, line in ("`demo`", ["demo"]), ("`train` CIFAR-10 `--limit 2500`", small):
-            folder = tempfile.mkdtemp(dir=scratch)
-            cold, warm = (command(*line, NUMBA_CACHE_DIR=folder) for _ in range(2))
-            yield label, *warm[:2], f"{cold[0] - warm[0]:.1f} s more on the first run, to compile"
+        cold, warm = (command("demo", NUMBA_CACHE_DIR=str(scratch / "numba")) for _ in range(2))
+        yield "`demo`", *warm[:2], f"{cold[0] - warm[0]:.1f} s more on the first run, to compile"
 
+        command("train", beans, "-o", "beans")
         metered = [sys.executable, Path(__file__).with_name("safeguards.py")]
-        seconds, peak, spent = command("train", CIFAR, "-o", "cifar", program=metered)
-        added = (
-            f"duplicates, estimate, calibration and report add {float(spent) / (seconds - float(spent)):.0%}"
-        )
-        yield "`train` CIFAR-10", seconds, peak, f"{accuracies(scratch / 'cifar')}; {added}"
-        yield training("`train` CIFAR-10 `--features pixels`", "pixels", CIFAR, "--features", "pixels")
-        seconds, peak, printed = command("evaluate", "pixels", CIFAR, "--json")
-        yield "`evaluate` that net", seconds, peak, f"test {json.loads(printed)['accuracy']:.1%}"
-        yield "`predict` one image with it", *command("predict", "pixels", photo, repeats=3)[:2], ""
-        yield f"`predict` {TINY_PHOTOS:,} tiny PNGs with it", *command("predict", "pixels", "tiny")[:2], ""
-        yield training("`train` on those `--models softmax`", "out", "tiny", "--models", "softmax")
-
-        yield training("`train` the beans, 1,295 photos", "beans", beans)
-        yield "the same again, from the cache", *command("train", beans, "-o", "beans")[:2], ""
-        new = [command("predict", "beans", path)[:2] for path in sorted(scratch.glob("tiny/0/*"))[:3]]
-        yield "`predict` one new image with DINOv2", *min(new), ""
+        seconds, peak, spent = command("train", beans, "-o", "beans", program=metered)
+        remark = f"{float(spent):.1f} s of it for look-alikes, calibration, the estimate and the report"
+        yield "`train` the beans again, from the cache", seconds, peak, remark
+        yield "`predict` one new image", *min(command("predict", "beans", path)[:2] for path in tiny), ""
         yield "`export` that model", *command("export", "beans", "-o", "beans.onnx")[:2], ""
-        yield (
-            f"`train` on {LARGE_PHOTOS} JPEGs of 12 megapixels",
-            *command("train", "large", "-o", "out")[:2],
-            "",
-        )
-        probing = "probe", FOLDER / "cifar10.npz", "--features", "hog"
-        yield "`probe` CIFAR-10 `--features hog`", *command(*probing)[:2], ""
+        large = command("train", "large", "-o", "out")
+        yield f"`train` on {LARGE_PHOTOS} JPEGs of 12 megapixels", *large[:2], ""
+
+        plain = command("train", cifar_folder(), "--limit", 2500, "--features", "pixels,hog", "-o", "plain")
+        yield "`train` CIFAR-10 `--limit 2500 --features pixels,hog`", *plain[:2], ""
+        yield f"`predict` {TINY_PHOTOS:,} tiny PNGs with it", *command("predict", "plain", "tiny")[:2], ""
+        probing = command("probe", cifar_folder().with_name("cifar10.npz"), "--features", "hog")
+        yield "`probe` CIFAR-10 `--features hog`", *probing[:2], ""

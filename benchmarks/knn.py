@@ -96,13 +96,11 @@ def search_for_k(ours):
 
 
 def same_scores(answers):
-    return {
-        name: (bool(np.abs(scores - answers["pixelfit"]).max() < 1e-3), f"best accuracy {scores.max():.2%}")
-        for name, scores in answers.items()
-    }
+    same = {name: bool(np.abs(scores - answers["pixelfit"]).max() < 1e-3) for name, scores in answers.items()}
+    return {name: (agrees, "the same scores" if agrees else "other scores") for name, agrees in same.items()}
 
 
-def row(metric, work, goal):
+def row(metric, work):
     contenders = {
         "pixelfit": partial(neighbours, with_pixelfit, metric),
         "scikit-learn-intelex": partial(neighbours, with_scikit_learn, metric, intel=True),
@@ -110,17 +108,16 @@ def row(metric, work, goal):
         "torch": partial(neighbours, with_torch, metric),
         "scikit-learn": partial(neighbours, with_scikit_learn, metric),
     }
-    return Row(metric, work, goal, contenders, same_neighbours)
+    return Row(metric, work, contenders, same_neighbours)
 
 
 ROWS = [
-    row("euclidean", "kNN, Euclidean, CIFAR bytes, 45,000 × 5,000, k = 10", 10),
-    row("manhattan", "kNN, Manhattan, the same", 5),
-    row("cosine", "kNN, cosine, float32 HOG, 45,000 × 5,000 × 420", 2.5),
+    row("euclidean", "kNN, Euclidean, CIFAR bytes, 45,000 × 5,000, k = 10"),
+    row("manhattan", "kNN, Manhattan, the same"),
+    row("cosine", "kNN, cosine, float32 HOG, 45,000 × 5,000 × 420"),
     Row(
         "knn-search",
         "search, kNN, 10 values of k × 5 folds, CIFAR 5,000",
-        30,
         {"pixelfit": partial(search_for_k, True), "GridSearchCV": partial(search_for_k, False)},
         same_scores,
     ),

@@ -48,9 +48,10 @@ def search(solver):
 
 
 def as_precise(answers):
+    leads = {name: best - answers["pixelfit"] for name, best in answers.items()}
     return {
-        name: (bool(best >= answers["pixelfit"] - 0.003), f"mean average precision {best:.4f}")
-        for name, best in answers.items()
+        name: (bool(lead >= -0.003), f"top mean average precision {lead:+.4f} from pixelfit's")
+        for name, lead in leads.items()
     }
 
 
@@ -58,7 +59,6 @@ ROWS = [
     Row(
         "labels-search",
         "search, 17 labels, every default alpha × 5 folds, DINOv2 of 2,100 aerial photos",
-        5,
         {
             "pixelfit": partial(search, None),
             "LogisticRegressionCV a label, lbfgs": partial(search, "lbfgs"),

@@ -11,8 +11,8 @@ from timing import Row
 ROWS_USED = 20_000
 SOFTMAX_ALPHA, SVM_ALPHA = 1e-3, 1e-2
 PROTOCOL_C = 10 ** np.linspace(-6, 5, 45)
-# The fewest iterations, or the loosest tolerance, with which each peer reaches the row's quality.
-ITERATIONS = {"lbfgs": 170, "newton-cg": 7, "intel": 120, "torch": 102}
+# The fewest iterations with which each peer reaches the row's quality.
+ITERATIONS = {"lbfgs": 170, "newton-cg": 7, "intel": 120, "torch": 102, "dual": 5, "primal": 1}
 
 # Each of these gives (C, D) weights for pixels in 0..1, and (C,) biases.
 
@@ -68,15 +68,6 @@ def linear_svc(X, y, **options):
 
     model = LinearSVC(C=1 / (SVM_ALPHA * len(X)), random_state=0, **options).fit(X, y)
     return model.coef_, model.intercept_
-
-
-def mlpack_svm(X, y, iterations):
-    from mlpack import linear_svm
-
-    fitted = linear_svm(training=X, labels=y, lambda_=SVM_ALPHA, max_iterations=iterations, num_classes=10)
-    parameters = fitted["output_model"].get_cpp_params()["LinearSVMModel"]["svm"]["parameters"]
-    by_label = parameters[np.argsort(np.unique(y, return_index=True)[1]).argsort()]  # it numbers them as met
-    return by_label[:, :-1], by_label[:, -1]
 
 
 def fitting(fit, **options):
@@ -140,9 +131,10 @@ def search_for_alpha(solver):
 
 
 def same_best(answers):
+    leads = {name: best - answers["pixelfit"] for name, best in answers.items()}
     return {
-        name: (bool(abs(best - answers["pixelfit"]) <= 0.003), f"best accuracy {best:.2%}")
-        for name, best in answers.items()
+        name: (bool(abs(lead) <= 0.003), f"top score {100 * lead:+.2f} points from pixelfit's")
+        for name, lead in leads.items()
     }
 
 
@@ -150,7 +142,6 @@ ROWS = [
     Row(
         "softmax",
         "softmax, CIFAR 20,000, alpha 1e-3, to 1e-4 of the optimum",
-        5,
         {
             "pixelfit": partial(fitting, with_pixelfit, name="SoftmaxClassifier", alpha=SOFTMAX_ALPHA),
             "torch L-BFGS": peer(torch_lbfgs, iterations=ITERATIONS["torch"]),
@@ -168,21 +159,17 @@ ROWS = [
     ),
     Row(
         "svm",
-        "SVM, the same rows, alpha 1e-2, to a gap of 1e-3",
-        10,
+        "SVM, CIFAR 20,000, alpha 1e-2: pixelfit to a gap of 1e-3, a peer to within a point of it",
         {
             "pixelfit": partial(fitting, with_pixelfit, name="SVMClassifier", alpha=SVM_ALPHA),
-            # LIBLINEAR's own tolerances, which are far looser than scikit-learn's.
-            "LinearSVC dual": peer(linear_svc, dtype=np.float64, dual=True, tol=0.1),
-            "LinearSVC primal": peer(linear_svc, dtype=np.float64, dual=False, tol=0.01),
-            "mlpack": peer(mlpack_svm, dtype=np.float64, iterations=500),
+            "LinearSVC dual": peer(linear_svc, dtype=np.float64, dual=True, max_iter=ITERATIONS["dual"]),
+            "LinearSVC primal": peer(linear_svc, dtype=np.float64, dual=False, max_iter=ITERATIONS["primal"]),
         },
         as_accurate,
     ),
     Row(
         "softmax-search",
         "search, softmax, 45 alphas × 5 folds, DINOv2 of CIFAR 5,000",
-        10,
         {
             "pixelfit": partial(search_for_alpha, None),
             "LogisticRegressionCV newton-cg": partial(search_for_alpha, "newton-cg"),

@@ -13,8 +13,11 @@ TARGET = 0.55
 BATCH = 256
 HIDDEN = 512
 RATE = 1e-3
-# The quickest recipe found for a peer to reach the target: Adam with decoupled decay and a one-cycle rate.
-PEER_EPOCHS, PEER_RATE, PEER_DECAY, WARM_UP = 8, 1.5e-3, 0.3, 0.1
+SEEDS = range(5)
+# Every contender trains on the same principal components, with Adam and a cosine schedule. Three epochs bring
+# the mean over the seeds to about 56%. After two, it is on either side of the target.
+COMPONENTS = 160
+RECIPE = {"epochs": 3, "rate": 0.008, "alpha": 1e-4}
 
 
 def pixels():
@@ -32,32 +35,45 @@ def standardised(X, held_out):
     return parts
 
 
+def principal_components(X, y):
+    """The map from pixels to the coordinates that pixelfit's net trains in, by pixelfit's own quick code."""
+    from pixelfit.classifiers.net.projection import fit_projection
+    from pixelfit.classifiers.task import Task
+    from pixelfit.targets import OneClass
+
+    projection = fit_projection(Task(X, OneClass(y, 10)), np.arange(len(X)), COMPONENTS, scaled=True)
+    return lambda rows: projection.of_rows(rows, np.arange(len(rows)))
+
+
 # Each of these trains on X and y, and returns the function that predicts.
 
 
-def with_pixelfit(X, y, epochs, **settings):
+def with_pixelfit(X, y, epochs, rate=RATE, alpha="auto", seed=0, components=None):
     from pixelfit import NetClassifier
 
-    return (
-        NetClassifier((HIDDEN,), batch_size=BATCH, max_iter=epochs, random_state=0, **settings)
-        .fit(X, y)
-        .predict
+    net = NetClassifier(
+        (HIDDEN,),
+        alpha=alpha,
+        n_components=components,
+        learning_rate=rate,
+        batch_size=BATCH,
+        max_iter=epochs,
+        random_state=seed,
     )
+    return net.fit(X, y).predict
 
 
-def with_torch(X, y, epochs, rate=RATE, decay=0.0, bfloat16=False):
+def with_torch(X, y, epochs, rate=RATE, alpha=0.0, seed=0, bfloat16=False):
     import torch
 
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     torch.set_flush_denormal(True)
     X, y = torch.from_numpy(X), torch.from_numpy(y)
     net = torch.nn.Sequential(
         torch.nn.Linear(X.shape[1], HIDDEN), torch.nn.ReLU(), torch.nn.Linear(HIDDEN, 10)
     )
-    optimizer = torch.optim.AdamW(net.parameters(), rate, weight_decay=decay, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimizer, rate, epochs * ceil(len(X) / BATCH), pct_start=WARM_UP, cycle_momentum=False
-    )
+    optimizer = torch.optim.Adam(net.parameters(), rate, weight_decay=alpha, fused=True)
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, epochs * ceil(len(X) / BATCH))
     for _ in range(epochs):
         for batch in torch.randperm(len(X)).split(BATCH):
             with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
@@ -69,12 +85,12 @@ def with_torch(X, y, epochs, rate=RATE, decay=0.0, bfloat16=False):
     return lambda rows: net(torch.from_numpy(rows)).argmax(1).numpy()
 
 
-def with_jax(X, y, epochs, rate=RATE, decay=0.0):
+def with_jax(X, y, epochs, rate=RATE, alpha=0.0, seed=0):
     import jax
 
     steps = len(X) // BATCH
-    random = np.random.default_rng(0)
-    optimizer, step = _jax_step(rate, decay, epochs * steps)
+    random = np.random.default_rng(seed)
+    optimizer, step = _jax_step(rate, alpha, epochs * steps)
     params = []
     for shape in (X.shape[1], HIDDEN), (HIDDEN, 10):
         w = random.standard_normal(shape, np.float32) * (3 * shape[0]) ** -0.5
@@ -94,12 +110,13 @@ def _jax_scores(params, x):
 
 
 @cache
-def _jax_step(rate, decay, steps):
+def _jax_step(rate, alpha, steps):
     """Compiled once, so that repeats are warm."""
     import jax
     import optax
 
-    optimizer = optax.adamw(optax.cosine_onecycle_schedule(steps, rate, WARM_UP), weight_decay=decay)
+    adam = optax.adam(optax.cosine_decay_schedule(rate, steps))
+    optimizer = optax.chain(optax.add_decayed_weights(alpha), adam)
 
     def loss(params, x, y):
         return optax.softmax_cross_entropy_with_integer_labels(_jax_scores(params, x), y).mean()
@@ -112,25 +129,30 @@ def _jax_step(rate, decay, steps):
     return optimizer, step
 
 
-def with_mlp(X, y, epochs, rate=RATE, alpha=1e-4):
+def with_mlp(X, y, epochs):
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.neural_network import MLPClassifier
 
     warnings.simplefilter("ignore", ConvergenceWarning)
-    net = MLPClassifier(
-        (HIDDEN,), batch_size=BATCH, max_iter=epochs, learning_rate_init=rate, alpha=alpha, random_state=0
-    )
+    net = MLPClassifier((HIDDEN,), batch_size=BATCH, max_iter=epochs, learning_rate_init=RATE, random_state=0)
     return net.fit(X, y).predict
 
 
-def to_target(train, epochs, standardise=True, **settings):
-    """From uint8 pixels to a trained net."""
+def on_components(train, X, y, **settings):
+    project = principal_components(X, y)
+    predict = train(project(X), y, **settings)
+    return lambda rows: predict(project(rows))
+
+
+def to_target(train, **settings):
+    """From uint8 pixels to a trained net, once for each seed. The answer is their accuracies."""
     X, y, held_out, truth = pixels()
-    train(standardised(X[:4096], X[:1])[0], y[:4096], 1, **settings)
+    train = partial(train, X, y, **RECIPE | settings)
+    train()
 
     def work():
-        rows, queries = standardised(X, held_out) if standardise else (X, held_out)
-        return partial(accuracy, train(rows, y, epochs, **settings), queries, truth)
+        nets = [train(seed=seed) for seed in SEEDS]
+        return lambda: [accuracy(predict, held_out, truth) for predict in nets]
 
     return work
 
@@ -151,28 +173,34 @@ def reaches(target, accuracies):
     return {name: (share >= target, f"{share:.1%}") for name, share in accuracies.items()}
 
 
-RECIPE = {"epochs": PEER_EPOCHS, "rate": PEER_RATE, "decay": PEER_DECAY}
-OUR_RECIPE = {"epochs": 2, "n_components": 160, "learning_rate": 0.014, "alpha": 1e-4}
+def mean_reaches_target(answers):
+    return {
+        name: (
+            bool(np.mean(shares) >= TARGET),
+            f"{np.mean(shares):.1%} ({min(shares):.1%} to {max(shares):.1%})",
+        )
+        for name, shares in answers.items()
+    }
+
+
 ROWS = [
     Row(
         "net",
-        "net, CIFAR pixels, time to 55% on held-out images",
-        10,
+        f"net, CIFAR pixels, {len(SEEDS)} seeds to a mean of {TARGET:.0%} on held-out images",
         {
-            "pixelfit": partial(to_target, with_pixelfit, standardise=False, **OUR_RECIPE),
-            "torch": partial(to_target, with_torch, **RECIPE),
-            "torch, bfloat16": partial(to_target, with_torch, **RECIPE, bfloat16=True),
-            "JAX": partial(to_target, with_jax, **RECIPE),
-            "MLPClassifier": partial(to_target, with_mlp, 20, rate=1e-4, alpha=0.3),
+            "pixelfit": partial(to_target, with_pixelfit, components=COMPONENTS),
+            "torch, bfloat16": partial(to_target, partial(on_components, with_torch), bfloat16=True),
+            "torch": partial(to_target, partial(on_components, with_torch)),
+            "JAX": partial(to_target, partial(on_components, with_jax)),
         },
-        partial(reaches, TARGET),
+        mean_reaches_target,
+        repeats=2,
     ),
     Row(
         "net-epoch",
         "net, one epoch of 40,000 × 3,072 → 512 → 10 with Adam, in batches of 256",
-        1,
         {
-            "pixelfit": partial(one_epoch, with_pixelfit, n_components=None, learning_rate=RATE),
+            "pixelfit": partial(one_epoch, with_pixelfit),
             "torch": partial(one_epoch, with_torch),
             "torch, bfloat16": partial(one_epoch, with_torch, bfloat16=True),
             "JAX": partial(one_epoch, with_jax),

@@ -1,14 +1,16 @@
 """Runs `pixelfit train ...`, then prints the seconds spent on all that makes its answer one to trust."""
 
 import time
+from importlib import import_module
 
 from pixelfit.cli import main
-from pixelfit.workflow import evaluate, outcomes, train
 
+# By the module that calls them. None of these calls another.
 STEPS = {
-    train: ["group_items", "copies_in", "estimate_accuracy", "assess", "fit_calibration", "fit_familiarity"],
-    evaluate: ["group_items", "estimate_accuracy", "assess"],
-    outcomes: ["_page"],
+    "selection.select": ["group_items", "learning_curve", "fit_rule", "estimate"],
+    "selection.fitter": ["fit_familiarity"],
+    "workflow.assess": ["group_items", "find_overlap", "estimate", "training_cautions", "explain_mismatch"],
+    "workflow.outcomes": ["_page"],
 }
 spent = []
 
@@ -24,7 +26,8 @@ def metered(function):
 
 
 if __name__ == "__main__":
-    for module, names in STEPS.items():
+    for home, names in STEPS.items():
+        module = import_module(f"pixelfit.{home}")
         for name in names:
             setattr(module, name, metered(getattr(module, name)))
     try:

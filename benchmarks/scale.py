@@ -67,21 +67,20 @@ def on_workers(count, cache):
     from distributed import Client, LocalCluster
 
     import pixelfit
-    from pixelfit.data.items import Dataset, Part
 
     os.environ["PIXELFIT_CACHE"] = cache
     cluster = LocalCluster(n_workers=count, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
     client, paths = Client(cluster), sorted(real_data().glob("beans/train/*/*"))
 
     def embed(batch):
-        photos = Dataset(Part(list(map(str, batch)), batch))
-        pixelfit.embed(photos, features="dinov2-small", executor=client, progress=False)
+        photos = batch, [path.parent.name for path in batch]
+        pixelfit.embed(photos, executor=client, progress=False)
 
     def close():
         client.close()
         cluster.close()
 
-    embed(paths[-100:])
+    embed(paths[-32:])
     return lambda: embed(paths[:PHOTOS]) or close
 
 

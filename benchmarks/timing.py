@@ -4,17 +4,19 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# No library may report its use. OpenVINO and NNCF send nothing if their telemetry cannot be imported.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1", HF_XET_TELEMETRY_ENABLED="0")
+sys.modules["openvino_telemetry"] = None
 
 REPEATS = 3
 # A contender this many times slower than the fastest peer so far cannot catch up by a repeat.
 HOPELESS = 2
-PATIENCE_SECONDS = 100  # for a contender's set-up, and for each of its runs
+PATIENCE_SECONDS = 100  # for each run of a contender
 
 # Loads the data, imports and warms up, then returns the work to time. That returns its answer, or a function
 # that works the answer out once the clock has stopped.
@@ -29,10 +31,10 @@ class Row:
 
     name: str  # selects the row on the command line
     work: str
-    goal: float  # times the fastest peer
     contenders: dict[str, Contender]  # "pixelfit", then the peers, likely winners first
     judge: Judge
-    goals_by_peer: dict[str, float] = field(default_factory=dict)
+    repeats: int = REPEATS
+    patience: float = PATIENCE_SECONDS
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,9 @@ def measure(row: Row) -> dict[str, Timing]:
     runs, answers, timings, to_beat = {}, {}, {}, float("inf")
     for name, contender in row.contenders.items():
         try:
-            seconds, megabytes, answers[name] = best_of(contender, HOPELESS * to_beat)
+            seconds, megabytes, answers[name] = best_of(
+                contender, HOPELESS * to_beat, row.repeats, row.patience
+            )
         except UnfinishedError as error:
             timings[name] = Timing(None, None, False, str(error))
         else:
@@ -64,7 +68,12 @@ class UnfinishedError(Exception):
     """Why a contender has no time."""
 
 
-def best_of(contender: Contender, hopeless: float = float("inf"), repeats: int = REPEATS) -> tuple:
+def best_of(
+    contender: Contender,
+    hopeless: float = float("inf"),
+    repeats: int = REPEATS,
+    patience: float = PATIENCE_SECONDS,
+) -> tuple:
     """The least seconds, the peak megabytes and the answer."""
     context = get_context("spawn")
     ours, theirs = context.Pipe()
@@ -72,19 +81,19 @@ def best_of(contender: Contender, hopeless: float = float("inf"), repeats: int =
     process.start()
     theirs.close()
 
-    def receive():
-        if not ours.poll(PATIENCE_SECONDS):
-            raise UnfinishedError(f"stopped after {PATIENCE_SECONDS} s")
+    def receive(seconds):
+        if not ours.poll(seconds):
+            raise UnfinishedError(f"stopped after {seconds} s")
         if isinstance(reply := ours.recv(), UnfinishedError):
             raise reply
         return reply
 
     try:
-        receive()
+        receive(None)  # its set-up may have to make features, or to download weights
         times: list[float] = []
         while len(times) < repeats and min(times, default=0) < hopeless:
             ours.send("run")
-            seconds, megabytes, answer = receive()
+            seconds, megabytes, answer = receive(patience)
             times.append(seconds)
         ours.send(None)
         process.join(10)  # time to close any workers of its own
