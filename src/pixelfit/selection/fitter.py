@@ -25,9 +25,9 @@ from pixelfit.selection.settings import Settings
 from pixelfit.selection.views import FittedView, View, views_of
 from pixelfit.targets import Rule, Targets
 
-# Families race where a full search would take minutes: on a backbone's features of this many items, or where
-# there are this many items × classes.
-RACE_ITEMS, RACE_SCORES = 10_000, 1_000_000
+# Families race where the search is long, and one fold is enough to judge by: on a backbone's features of this
+# many items, or where there are this many items × classes.
+RACE_ITEMS, RACE_SCORES = 2000, 1_000_000
 
 
 class Fitter:

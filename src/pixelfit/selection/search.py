@@ -98,9 +98,10 @@ class Search:
         for entry in entries:
             by_view[entry.view][entry.family] = entry
         jobs = [job for own in by_view.values() for job in self._jobs(list(own.values()), folds)]
-        one_fold_each = [job for job in jobs if job.entries[0].view.is_fitted and _is_small(self.targets)]
-        others = [job for job in jobs if not any(job is other for other in one_fold_each)]
-        for batch, locally in ((others, map), (one_fold_each, stream_threads)):
+        # A small job of one fold has too little work for several threads, so each thread takes a job.
+        narrow = [len(job.splits) == 1 and _is_small(self.targets) for job in jobs]
+        for locally, wanted in ((map, False), (stream_threads, True)):
+            batch = [job for job, is_narrow in zip(jobs, narrow, strict=True) if is_narrow == wanted]
             for results in run_jobs(self.compute.executor, run_job, batch, locally):
                 for result in results:
                     by_view[result.view][result.family].add(result)
