@@ -99,7 +99,7 @@ class Items:
         if self.skipped:
             item, reason = self.skipped[0]
             raise InputError(
-                f"Cannot read {item}: {reason}. `Model.classify` skips such inputs and names them."
+                f"Cannot read {item}: {reason}. Leave it out, or use `Model.classify`, which skips it."
             )
 
     def take(self, rows: Indices) -> "Items":

@@ -4,7 +4,7 @@ A patch's heat is how much of the score for a class goes when the patch is left 
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -62,8 +62,7 @@ def can_explain(model: "Model") -> bool:
 
 def explain(model: "Model", items: Items, label: Any = None) -> Numbers:
     """`heat_maps` of every input that was given, for the class `label` or for each one's answer."""
-    if items.skipped:
-        raise _unreadable(items.skipped[0])
+    items.refuse_skipped()
     return heat_maps(model, items, None if label is None else [class_index(model, label)] * len(items))
 
 
@@ -85,8 +84,9 @@ def heat_maps(model: "Model", items: Items, classes: Sequence[int] | Indices | N
     maps = []
     for row, found in enumerate(explanations(model, items)):
         if isinstance(found, Skipped):
-            raise _unreadable(found)
-        maps.append(found.heat[found.answer if classes is None else classes[row]].copy())
+            replace(items, skipped=(found,)).refuse_skipped()
+        else:
+            maps.append(found.heat[found.answer if classes is None else classes[row]].copy())
     return np.stack(maps) if maps else np.empty((0, 0, 0), np.float32)
 
 
@@ -116,11 +116,6 @@ def overlay(image: Image.Image, heat: Numbers) -> Image.Image:
     tables = (np.interp(np.linspace(0, 1, 256), list(COLOURS), ramp).round().tolist() for ramp in ramps)
     glow = Image.merge("RGBA", [steps.point(table) for table in tables])
     return Image.alpha_composite(image.convert("RGBA"), glow).convert("RGB")
-
-
-def _unreadable(skipped: Skipped) -> InputError:
-    """Leaving the image out would shift every later map onto the wrong one."""
-    return InputError(f"Cannot read {skipped.item}: {skipped.reason}. Leave it out.")
 
 
 def backbone_of(model: "Model") -> Backbone:

@@ -3,15 +3,16 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.fft import dct
 
 from pixelfit.classifiers.projection import Projection, standardize, within_class_whitening
 from pixelfit.data.feature_table import Block
 from pixelfit.features.extractor import Extractor, Vectors
-from pixelfit.linalg.rows import moments
+from pixelfit.linalg.rows import blocks, moments
 from pixelfit.linalg.spectrum import principal_axes
 from pixelfit.model.filler import Filler, fit_filler
 from pixelfit.runtime.arrays import Indices, Numbers
-from pixelfit.runtime.threads import serial_blas
+from pixelfit.runtime.threads import map_threads, serial_blas
 from pixelfit.targets import Targets
 
 # Of a backbone's 4,608 columns, this many principal components lost nothing on photos or satellite tiles,
@@ -61,11 +62,13 @@ class View:
             principal_axes(X, min(self.components, len(rows)), rows, scale).axes, np.float32
         )
         Z = replace(projection, axes=axes).of_rows(X, np.arange(len(X)))
-        if len(sample) >= ROWS_A_CLASS * targets.n_classes:
-            with serial_blas():
-                whitening = within_class_whitening(Z[sample], targets.take(sample), WHITENING, FLOOR)
-                Z, axes = Z @ whitening, axes @ whitening
-        return FittedView(Z, X.shape[1], replace(projection, axes=axes))
+        with serial_blas():
+            turn = _even_turn(Z.shape[1])
+            if len(sample) >= ROWS_A_CLASS * targets.n_classes:
+                turn = within_class_whitening(Z[sample], targets.take(sample), WHITENING, FLOOR) @ turn
+            projection = replace(projection, axes=axes @ turn)
+        map_threads(lambda part: np.copyto(Z[part], Z[part] @ turn), blocks(*Z.shape))
+        return FittedView(Z, X.shape[1], projection)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,3 +101,11 @@ def views_of(name: str, block: Block, extractor: Extractor) -> tuple[list[View],
     if fills:  # that a value is missing may itself tell the class
         views.append(View(name, "standardised, with gaps marked", fills=True, standardised=True))
     return views, filler if fills or block.headings else None
+
+
+def _even_turn(width: int) -> Numbers:
+    """A rotation that spreads each component over all the columns.
+
+    The net scales every column to one size, which would otherwise make the faintest component as loud as any.
+    """
+    return np.asarray(dct(np.eye(width, dtype=np.float32), norm="ortho"))

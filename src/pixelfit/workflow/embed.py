@@ -1,6 +1,8 @@
 """Images to feature vectors: for one run, or kept in a folder for later commands."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +11,14 @@ from pixelfit.data import Source, read_data
 from pixelfit.data.feature_table import FeatureTable
 from pixelfit.data.items import Dataset, Items, Request
 from pixelfit.data.layouts.embeddings import check_embeddings_folder, write_embeddings
-from pixelfit.features import FeatureOptions, choose_extractor, choose_extractors, extract
+from pixelfit.features import Extractor, FeatureOptions, choose_extractor, choose_extractors, extract
 from pixelfit.runtime.files import PathLike, check_writable
 from pixelfit.runtime.progress import note, show_progress
 from pixelfit.runtime.threads import use_threads
 from pixelfit.selection.settings import Settings
 
-# Past this many items, patch tokens take gigabytes and minutes, so they are kept only if `--models` asks.
-MOST_WITH_TOKENS = 20_000
+# Patch tokens that would take more than this on disk are kept only if `--models` asks for their family.
+MOST_TOKEN_BYTES = 2_000_000_000
 
 
 def embed(
@@ -37,7 +39,7 @@ def embed(
         for sentence in dict.fromkeys(sentence for part in dataset.parts.values() for sentence in part.notes):
             note(sentence)
         extractor = choose_extractor(dataset.train, settings.features, settings.compute.device)
-        tokens, parts = _wants_tokens(dataset.train, settings), []
+        tokens, parts = _wants_tokens(dataset.train, [extractor], settings), []
         for part in dataset.parts.values():
             items, table = extract(part, [extractor], settings.compute, tokens=tokens)
             parts.append(
@@ -54,10 +56,10 @@ def embed(
 def embed_items(items: Items, settings: Settings) -> tuple[Items, FeatureTable]:
     """The training items that can be read, and every kind of features that `settings` name."""
     extractors = choose_extractors(items, settings.features, settings.compute.device)
-    return extract(items, extractors, settings.compute, tokens=_wants_tokens(items, settings))
+    return extract(items, extractors, settings.compute, tokens=_wants_tokens(items, extractors, settings))
 
 
-def _wants_tokens(items: Items, settings: Settings) -> bool:
+def _wants_tokens(items: Items, extractors: Sequence[Extractor], settings: Settings) -> bool:
     if settings.search.models is None:
-        return len(items) <= MOST_WITH_TOKENS
+        return len(items) * sum(prod(e.token_shape or [0]) for e in extractors) <= MOST_TOKEN_BYTES
     return any(FAMILIES[name].family.reads_tokens for name in settings.search.models)
