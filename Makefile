@@ -15,6 +15,7 @@ lint: $(VENV)/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npx --yes @biomejs/biome@2.6.12 ci --error-on-warnings
 
 # The peers get an environment of their own. One that does not install is reported as that.
 bench: .venv-bench/.installed

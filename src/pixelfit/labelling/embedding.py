@@ -16,18 +16,18 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import safetensors.numpy
 
-from pixelfit.classifiers.projection import Projection
-from pixelfit.data.feature_table import Block, FeatureTable
+from pixelfit.classifiers.projection import Projection, standardize
+from pixelfit.data.feature_table import FeatureTable
 from pixelfit.data.items import Items, Skipped
 from pixelfit.features import Extractor, extract
 from pixelfit.features.extractor import ImageExtractor
 from pixelfit.features.framing import THUMBNAIL_SIDE
 from pixelfit.labelling.pictures import Pictures
+from pixelfit.linalg.spectrum import principal_axes
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.progress import silence
 from pixelfit.runtime.threads import cancellable, map_threads, stop_if_cancelled, use_threads
-from pixelfit.selection.views import View
 from pixelfit.workflow.embed import MOST_WITH_TOKENS
 
 AXES = 256  # 100 MB for 100,000 photos, and far more than a few hundred labels can make use of
@@ -110,8 +110,7 @@ class Embedding:
             waiting, count = waiting[step:], count + len(sample[-1][0])
             if count and (count >= min(2 * fitted, SAMPLE) or not len(waiting)):
                 photos, rows = map(np.concatenate, zip(*sample, strict=True))
-                view = View("", standardised=True, components=AXES if rows.shape[1] > AXES else None)
-                self._add(photos, rows, view.fit(Block(rows), np.arange(count)).projection)
+                self._add(photos, rows, _projection_of(rows))
                 fitted = count
             else:
                 self._add(*sample[-1])
@@ -200,6 +199,15 @@ def readable(
         each = (readable(items.take(np.array([row])), extractor, tokens) for row in range(len(items)))
         return items, None, tuple(skipped for *_, some in each for skipped in some)
     return good, table, good.skipped
+
+
+def _projection_of(X: Numbers) -> Projection:
+    rows = np.arange(len(X))
+    projection = standardize(X, rows, rows)
+    if X.shape[1] <= AXES:
+        return projection
+    axes = principal_axes(projection(X), min(AXES, len(X))).axes
+    return replace(projection, axes=np.ascontiguousarray(axes, np.float32))
 
 
 def _record_type(width: int) -> np.dtype[np.void]:

@@ -21,8 +21,9 @@ from pixelfit.workflow.sorting import sort_into
 from pixelfit.workflow.train import train
 
 TABLE, EXPORT = "labels.csv", "model.onnx"
-# The table of a larger collection takes over a twentieth of a second, so it follows a few seconds later.
-AT_ONCE, DELAY_SECONDS = 5000, 5
+# The table of a larger collection takes over a twentieth of a second, so it follows later: by a second for
+# each this many photos, which keeps the writing to a small share of the time.
+AT_ONCE = 5000
 
 
 def check_folder(folder: Path, data: Source) -> None:
@@ -93,10 +94,10 @@ class Outputs:
 
     def write_table_soon(self, at_once: int = AT_ONCE) -> None:
         """Write labels.csv now if there are no more photos than `at_once`, and otherwise shortly."""
-        if len(self._project.snapshot().collection) <= at_once:
+        if (count := len(self._project.snapshot().collection)) <= at_once:
             self.write_table()
         elif self._timer is None:
-            self._timer = threading.Timer(DELAY_SECONDS, self.write_table)
+            self._timer = threading.Timer(1 + count / AT_ONCE, self.write_table)
             self._timer.daemon = True
             self._timer.start()
 

@@ -1,0 +1,1 @@
+"""Pages that pixelfit serves to a browser on the same machine."""
