@@ -6,6 +6,7 @@ sample, which no label has a part in, and only those are kept.
 
 import hashlib
 import json
+import math
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import CancelledError
@@ -28,7 +29,7 @@ from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.progress import silence
 from pixelfit.runtime.threads import cancellable, map_threads, stop_if_cancelled, use_threads
-from pixelfit.workflow.embed import MOST_WITH_TOKENS
+from pixelfit.workflow.embed import MOST_TOKEN_BYTES
 
 AXES = 256  # 100 MB for 100,000 photos, and far more than a few hundred labels can make use of
 SAMPLE = 3000  # photos that the axes are fitted on
@@ -128,8 +129,7 @@ class Embedding:
             extractor.prepare()
         photos = np.sort(photos)
         items = replace(collection.take(photos), names=list(map(str, photos)), skipped=())
-        # Training reads the tokens, so they go into the feature cache now rather than cost a second pass.
-        good, table, skipped = readable(items, extractor, len(collection) <= MOST_WITH_TOKENS)
+        good, table, skipped = readable(items, extractor, keeps_tokens(extractor, len(collection)))
         self.done += len(photos)
         unreadable = {int(photo): reason for photo, reason in skipped}
         self.embedded = replace(self.embedded, unreadable={**self.embedded.unreadable, **unreadable})
@@ -182,6 +182,11 @@ class Embedding:
         assert self.embedded.projection is not None
         axes = hashlib.sha256(self.embedded.projection.mean.tobytes()).digest()[:8]
         return [axes + self.pictures.collection.version(photo) for photo in photos.tolist()]
+
+
+def keeps_tokens(extractor: Extractor, count: int) -> bool:
+    """Whether the feature cache takes the patch tokens of `count` photos, for training to use."""
+    return count * math.prod(extractor.token_shape or [0]) <= MOST_TOKEN_BYTES
 
 
 def readable(

@@ -10,6 +10,7 @@ from pixelfit.classifiers.families import FAMILIES
 from pixelfit.data.feature_table import Block, FeatureTable
 from pixelfit.data.items import Dataset, Items, Origin, Skipped
 from pixelfit.labelling.checking import measure
+from pixelfit.labelling.embedding import keeps_tokens
 from pixelfit.labelling.snapshot import Snapshot
 from pixelfit.linalg.rows import blocks
 from pixelfit.model import Model, Predictions
@@ -19,7 +20,6 @@ from pixelfit.runtime.progress import progress_bar, silence
 from pixelfit.runtime.tables import csv_text, spreadsheet_bytes
 from pixelfit.runtime.text import counted
 from pixelfit.targets import OneClass
-from pixelfit.workflow.embed import MOST_WITH_TOKENS
 
 PHOTOS_AT_ONCE = 2048  # whose full features are held while a trained model answers
 TOO_FEW = "There is no model yet. Label some photos of at least two classes first."
@@ -43,7 +43,7 @@ def training_data(state: Snapshot) -> Dataset:
 
 def search_options(state: Snapshot) -> dict[str, Any]:
     """A large collection's patch tokens were not kept, and a model of them would embed it all again."""
-    if len(state.collection) <= MOST_WITH_TOKENS:
+    if not (extractor := state.embedded.extractor) or keeps_tokens(extractor, len(state.collection)):
         return {}
     return {"models": [name for name, listing in FAMILIES.items() if not listing.family.reads_tokens]}
 

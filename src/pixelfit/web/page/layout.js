@@ -7,6 +7,7 @@ const HEADER = 36; // as in board.css
 const GAP = 6; // between tiles
 const USUAL_TILE = 140;
 const FITTED_TILES = { largest: 240, smallest: 100 };
+const FITTED_ROWS = [1, 2, 3, 4, 5]; // taller cards can stand side by side, which often leaves less room unused
 const NARROWEST_LANE = 360;
 export const LANE_COLUMNS = 4;
 
@@ -24,20 +25,26 @@ export function layOut(sections, mode, width, height) {
   if (mode !== "fit") return flow(sections, room, room, columnsOf(USUAL_TILE), mode === "full");
   for (let tile = FITTED_TILES.largest; ; tile -= 4) {
     const columns = Math.max(1, Math.floor((room - 2 * PADDING + GAP) / (tile + GAP)));
-    const layout = flow(sections, room, widthOf(columns, tile), columns, false);
-    if (layout.height <= height || tile <= FITTED_TILES.smallest) return layout;
+    const layouts = FITTED_ROWS.map((rows) =>
+      flow(sections, room, widthOf(columns, tile), columns, false, rows),
+    );
+    const fitting = layouts.find((layout) => layout.height <= height);
+    if (fitting) return fitting;
+    if (tile <= FITTED_TILES.smallest) return layouts.sort((a, b) => a.height - b.height)[0];
   }
 }
 
 const widthOf = (columns, tile) => columns * (tile + GAP) - GAP + 2 * PADDING;
 
-function flow(sections, room, widest, mostColumns, stretch) {
+function flow(sections, room, widest, mostColumns, stretch, fewestRows = 1) {
   const tile = (widest - 2 * PADDING + GAP) / mostColumns - GAP;
   let [x, y, bottom, first] = [0, 2, 0, 0];
   const cards = sections.map((section) => {
     const count = section.photos.length;
-    const rows = Math.ceil(count / mostColumns);
-    const columns = stretch || rows > 4 ? mostColumns : Math.ceil(count / rows);
+    const columns = stretch
+      ? mostColumns
+      : Math.ceil(count / Math.max(fewestRows, Math.ceil(count / mostColumns)));
+    const rows = Math.ceil(count / columns);
     const width = widthOf(columns, tile);
     if (x && x + width > room + 1) [x, y] = [0, bottom + CARD_GAP];
     const height = HEADER + rows * (tile + GAP) - GAP + PADDING;

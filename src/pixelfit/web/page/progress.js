@@ -18,7 +18,7 @@ export function drawProgress() {
       make(
         "div",
         { id: "embedding" },
-        small(`Looking at the photos: ${number(ready)} of ${number(total)}`),
+        small(`Looking at the photos: ${percent(ready / total)}`),
         meter(ready / total),
       ),
     figure(number(labelled), `of ${number(total)} labelled`, meter(labelled / total)),
@@ -49,7 +49,7 @@ function quality({ accuracy, wrong, expectedWrong, answered, unanswered, revised
     figure(
       percent(accuracy.estimate),
       project.status.multiLabel ? "have every label right" : "right in the check",
-      small(`${range(accuracy)}, from ${number(answered)} random photos.${widened}`),
+      small(`${range(accuracy)}, from ${number(answered)} photos.${widened}`),
     );
   return [rest, measured];
 }

@@ -8,8 +8,7 @@ import { LANE_COLUMNS } from "./layout.js";
 import { photosOf } from "./photos.js";
 import { project } from "./server.js";
 
-const GRID = 24; // photos that a person takes in at a glance
-const CHECK_GRID = 20;
+const GRID = 20; // photos that a person takes in at a glance
 const IN_CLUSTER = 2 * LANE_COLUMNS;
 
 /** `page` has `open(screen)`, and `name(section)` and `select(section)` for the buttons of a heading. */
@@ -107,7 +106,7 @@ export function makeScreens(page) {
     mode: "fit",
     waits: true,
     blind: true,
-    request: { kind: "check", count: CHECK_GRID },
+    request: { kind: "check", count: GRID },
     arrange: ([found]) => [plain("Drawn at random, perhaps some that you have seen", photosOf(found))],
     empty: ["Every photo has been checked", "There are none left to draw."],
   });
