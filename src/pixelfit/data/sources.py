@@ -110,7 +110,7 @@ def _read_as_given(data: Source, request: Request) -> Dataset:
         return read_in_memory(request, *data)
     if isinstance(data, list | tuple):
         if any(_is_path(one) or isinstance(one, Dataset | Items) or _is_labelled(one) for one in data):
-            return merge([_read(one, request) for one in _with_arrays_paired(data)])
+            return merge([_read(one, request) for one in _with_arrays_paired(data, request)])
         if len(data) == 2 and getattr(data[0], "ndim", 0) > 1 and getattr(data[1], "ndim", 1) == 1:
             raise InputError("A list holds several sources. Give rows and their labels as a tuple: (X, y).")
         if data and {getattr(one, "ndim", 0) for one in data} in ({2}, {4}):
@@ -118,13 +118,13 @@ def _read_as_given(data: Source, request: Request) -> Dataset:
     return read_in_memory(request, data)
 
 
-def _with_arrays_paired(sources: Sequence[Source]) -> Sequence[Source]:
+def _with_arrays_paired(sources: Sequence[Source], request: Request) -> Sequence[Source]:
     """`sources`, with features.npy and labels.npy, or the like, as one."""
     rows = [row for row, one in enumerate(sources) if _is_path(one) and Path(one).suffix.lower() == ".npy"]
     paths = [located(_as_path(sources[row])) for row in rows]
     if not has_labels_file(paths):
         return sources
-    paired = read_npy_files(paths)
+    paired = read_npy_files(paths, request)
     return [paired if row == rows[0] else one for row, one in enumerate(sources) if row not in rows[1:]]
 
 

@@ -12,7 +12,7 @@ from pixelfit.data.joining import concatenate, matched, spelled_alike, subset
 
 ROLES = ("train", "val", "test")
 _SPLIT = re.compile(
-    r"(?:seg_)?(?:(?P<train>train(?:ing)?)|(?P<test>test(?:ing)?|t10k|h[eo]ld[_ -]?out)"
+    r"(?:seg_)?(?:(?P<train>train(?:ing|[_ +-]?val)?)|(?P<test>test(?:ing)?|t10k|h[eo]ld[_ -]?out)"
     r"|(?P<val>val|valid|validation|validate|dev|eval|evaluation))"
     r"(?:[_ -]?(?:set|data|dataset|split|images|imgs))?",
     re.IGNORECASE,

@@ -64,3 +64,12 @@ def test_a_damaged_or_unusual_archive_is_refused(photos, here, refusal, damage):
     members = {f"{name}/1.jpg": Path("1.jpg").read_bytes() for name in "ab"}
     assert "Deflate" in refusal(archive(members, zipfile.ZIP_BZIP2))
     assert damage(here / archive(members)) >= 20
+
+
+def test_a_table_may_name_images_in_a_zip(photos, here, labelled):
+    photos("p/1.jpg", "p/2.jpg")
+    shutil.make_archive("data", "zip", "p")
+    (here / "labels.csv").write_text("item,label\ndata.zip/1.jpg,a\ndata.zip/2.jpg,b\n")
+    part = read_dataset("labels.csv").train
+    assert labelled(part) == {"data.zip/1.jpg": "a", "data.zip/2.jpg": "b"}
+    assert part.inputs[1].read_bytes() == Path("p/2.jpg").read_bytes()

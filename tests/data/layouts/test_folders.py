@@ -241,3 +241,23 @@ def test_the_bean_photos(real_data):
     dataset = read_dataset(real_data / "beans")
     assert (len(dataset.train), len(dataset.test)) == (1167, 128)
     assert set(dataset.test.labels) == {"angular_leaf_spot", "bean_rust", "healthy"}
+
+
+@pytest.mark.parametrize("name", ["trainval", "Lernen", "data/train"])
+def test_the_folder_that_mirrors_a_test_folder_is_the_training_part(name, photos):
+    photos(*(f"p/{part}/{kind}/1.jpg" for part in (name, "test") for kind in ("oak", "ash")))
+    dataset = read_dataset("p")
+    assert dataset.train.labels.tolist() == dataset.test.labels.tolist() == ["ash", "oak"]
+    assert all(name in Path(item).as_posix() for item in dataset.train.items)
+
+
+def test_a_second_copy_of_the_class_folders_is_no_class(photos):
+    photos(*(f"p/{above}{kind}/1.jpg" for above in ("", "trees/") for kind in ("oak", "ash")))
+    part = read_dataset("p").train
+    assert part.labels.tolist() == ["ash", "oak"]
+    assert '"trees"' in part.notes[0]
+
+
+def test_class_folders_that_differ_as_a_spreadsheet_would_are_one_class(photos):
+    photos("p/01/a.jpg", "p/1/b.jpg", "p/02/c.jpg")
+    assert read_dataset("p").train.labels.tolist() == ["01", "02", "01"]

@@ -43,3 +43,8 @@ def test_files_that_do_not_pair_up_are_refused(here, refusal):
 def test_two_files_of_rows_are_still_two_sources(here):
     part = read_dataset(save(here, one=X, two=X + 1)).train
     assert (len(part), part.labels) == (8, None)
+
+
+def test_one_hot_rows_are_several_labels_if_the_caller_says_so(here):
+    part = read_dataset(save(here, X=X, y=np.eye(3)[Y]), multi_label=True).train
+    assert (part.label_names, part.labels.tolist()) == (("0", "1", "2"), np.eye(3)[Y].tolist())

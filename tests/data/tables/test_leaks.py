@@ -141,3 +141,33 @@ def test_a_feature_that_nearly_gives_the_label_is_kept_and_named(read):
     part = read(noise() | {"earlier": [2, *np.repeat([0, 1, 2], 40)[1:]], "label": SORTED}).train
     assert "earlier" in part.source.block.headings
     assert '"earlier"' in part.notes[0]
+
+
+def test_a_subject_at_the_start_of_each_rows_name_is_a_group(read):
+    takes = [f"voice_S{subject:02}_{row % 4 + 1}" for row, subject in enumerate(SUBJECT)]
+    labels = np.random.default_rng(0).choice(["sick", "well"], 30)[SUBJECT]
+    assert same_grouping(read({"recording": takes, "label": labels} | noise()).train.groups, SUBJECT)
+
+
+def test_what_nearly_repeats_one_of_many_classes_is_no_group(read, shots):
+    kinds = np.repeat(np.arange(10), 12)
+    guess = [9, *kinds[1:]]
+    names = [f"kind{kind}_{row}" for row, kind in enumerate(guess)]
+    for columns in ({"image": shots(N), "guess": guess}, noise() | {"specimen": names}):
+        assert read(columns | {"label": kinds}).train.groups is None
+
+
+def test_a_few_codes_scattered_over_the_rows_are_a_category(read):
+    rng = np.random.default_rng(0)
+    columns = {"purpose": rng.choice([f"A4{n}" for n in range(10)], 600), "v": rng.normal(size=600)}
+    assert read(columns | {"label": rng.choice(2, 600)}).train.groups is None
+
+
+def test_a_score_that_the_label_was_cut_from_is_named(read):
+    score = np.random.default_rng(5).random(N)
+    assert '"score"' in read(noise() | {"score": score, "label": score > 0.5}).train.notes[0]
+
+
+def test_tickets_that_are_mostly_numbers_are_text(read, role):
+    tickets = [f"PC {n * 37 % 1000}" if n % 4 == 0 else n * 37 % 1000 for n in range(N)]
+    assert role(read(noise() | {"ticket": tickets, "label": SORTED}).train, "left out: text") == ["ticket"]

@@ -27,6 +27,7 @@ _SMALL_BYTES = 256 << 20  # no ratio makes this much a danger
 _UNPACK_IT = "Unpack it yourself, and name the folder."
 
 _unpacked: dict[object, TemporaryDirectory[str]] = {}
+_archives: dict[str, Path] = {}  # by the folder that each was unpacked into, as it was last named
 _lock = threading.Lock()
 
 
@@ -41,12 +42,16 @@ def located(path: Path) -> Path:
     return path if archive is None else _folder_of(archive) / path.relative_to(archive)
 
 
+def shown(text: str) -> str:
+    """The opposite of `located`: `text`, with an archive's name wherever its temporary folder's stands."""
+    for folder, archive in tuple(_archives.items()):
+        text = text.replace(folder, str(archive))
+    return text
+
+
 def read_in_archive(path: Path, archive: Path, read: Callable[[Path], Dataset]) -> Dataset:
     """What `read` makes of `path`, with the archive's name wherever the temporary folder's would show."""
     folder = _folder_of(archive)
-
-    def shown(text: str) -> str:
-        return text.replace(str(folder), str(archive))
 
     def renamed(part: Items) -> Items:
         return replace(
@@ -78,6 +83,7 @@ def _folder_of(archive: Path) -> Path:
                 temporary.cleanup()
                 raise
             _unpacked[key] = temporary
+        _archives[_unpacked[key].name] = archive
         return Path(_unpacked[key].name)
 
 

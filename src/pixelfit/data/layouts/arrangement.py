@@ -77,6 +77,7 @@ def arrange(
         folder = inner
     if folder.place:
         found.notes.append(f"The classes are the folders inside {_shown(folder)}, which is not itself one.")
+    folder = _without_second_copy(found, folder)
     _seat(found, folder, "train")
     _note_shared_subfolders(found, folder)
     return found
@@ -164,7 +165,7 @@ def _splits(found: Arrangement, folder: Folder, tables: Collection[Place]) -> di
         tests = {
             name: role for name in inside if (role := role_of(name)) and len(inside[name] & inside.keys()) > 1
         }
-        return roles or ({"": "train"} | tests if tests else {})
+        return roles or ({"": "train"} | tests if tests else _unnamed_training(found, inside))
 
     trained = {inner for name in trains for inner in inside[name]}
     others = [name for name in inside if name not in roles and name not in trains]
@@ -195,6 +196,32 @@ def _splits(found: Arrangement, folder: Folder, tables: Collection[Place]) -> di
         "name that folder itself."
     )
     return {}
+
+
+def _unnamed_training(found: Arrangement, inside: Mapping[str, set[str]]) -> dict[str, str]:
+    """data/cat/ beside test/cat/: the one other folder with the same class folders is the training part."""
+    roles = {name: role for name in inside if (role := role_of(name))}
+    classes = {inner for name in roles for inner in inside[name]}
+    others = [name for name in inside if name not in roles]
+    if len(others) != 1 or len(inside[others[0]] & classes) < 2:
+        return {}
+    found.notes.append(
+        f"{quoted(others)} holds the same class folders as {quoted(list(roles))}, so it is the training part."
+    )
+    return {others[0]: "train"} | roles
+
+
+def _without_second_copy(found: Arrangement, folder: Folder) -> Folder:
+    """Some archives hold the data twice: cat/ and dog/, and beside them pets/cat/ and pets/dog/."""
+    for name, inner in folder.inner.items():
+        if len(inner.inner) == len(folder.inner) - 1 > 1 and {name, *inner.inner} == folder.inner.keys():
+            found.left_out.append((inner.place, "it holds the class folders over again"))
+            found.notes.append(
+                f"Left out {_shown(inner)}, which holds the class folders over again. If its images are "
+                "other ones, give it as DATA too."
+            )
+            return Folder(folder.place, folder.loose, {n: f for n, f in folder.inner.items() if n != name})
+    return folder
 
 
 def _seat_splits(found: Arrangement, folder: Folder, roles: Mapping[str, str]) -> None:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +12,7 @@ import numpy as np
 
 from pixelfit.data.items import Dataset, Images, Items, Origin, Request, Skipped
 from pixelfit.data.joining import subset
-from pixelfit.data.labels import text_labels
+from pixelfit.data.labels import text_labels, unify_spellings
 from pixelfit.data.layouts.arrangement import Arrangement, Seat, arrange
 from pixelfit.data.layouts.masks import find_masks
 from pixelfit.data.layouts.metadata import is_metadata, with_metadata
@@ -40,7 +40,7 @@ def read_image_folder(root: Path, listing: Listing, request: Request) -> Dataset
     items = _items(root, places, class_folders, sorting)
     roles = np.array([found.seats[place].role for place in places])
     if not request.predicting:
-        items = replace(items, notes=(*found.notes, *_notes_on_folders(class_folders, sorting)))
+        items = replace(items, notes=(*found.notes, *items.notes, *_notes_on_folders(class_folders, sorting)))
         sets = request.multi_label or sorting.multi_label or any(f[-1:] == (NO_LABEL,) for f in class_folders)
         if sets and items.labels is not None:
             items, rows = _one_item_a_photo(items, roles)
@@ -87,10 +87,15 @@ def _items(root: Path, places: Sequence[Place], class_folders: Sequence[Place], 
     paths = [root.joinpath(*place) for place in places]
     names = {f: sorting.classes.get(f) or class_name("".join(f[-1:])) for f in set(class_folders)}
     origins = [sorting.origins.get(place, Origin.PERSON) for place in places]
+    labels = text_labels([names[folder] for folder in class_folders])
+    notes: tuple[str, ...] = ()
+    if labels is not None and not sorting.classes:
+        labels, notes = unify_spellings(labels)
     return Items(
         names=[str(path) for path in paths],
         source=Images(paths),
-        labels=text_labels([names[folder] for folder in class_folders]),
+        labels=labels,
+        notes=notes,
         origins=np.array(origins, np.uint8) if any(origins) else None,
     )
 
@@ -102,11 +107,7 @@ def _notes_on_folders(class_folders: Sequence[Place], sorting: Sorting) -> list[
     ):
         notes.append(f"The images in {quoted(blank)} are unlabelled.")
     if sorting.origins:
-        counts = Counter(origin for image, origin in sorting.origins.items() if image not in sorting.stale)
-        notes.append(
-            f"A model sorted these photos: {counts[Origin.MODEL]:,} count as placed by it, "
-            f"and {counts[Origin.PICKED]:,} as moved by a person."
-        )
+        notes.append("A model sorted these photos.")
     return notes
 
 

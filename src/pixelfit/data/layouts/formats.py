@@ -16,6 +16,7 @@ from pixelfit.data.layouts.embeddings import is_embeddings, read_embeddings
 from pixelfit.data.layouts.folders import read_image_folder
 from pixelfit.data.layouts.metadata import is_metadata
 from pixelfit.data.layouts.npy_files import has_labels_file, read_npy_files
+from pixelfit.data.layouts.subject_paths import grouped_by_path
 from pixelfit.data.layouts.walk import Listing, walk
 from pixelfit.data.refusals import reading
 from pixelfit.data.tables.label_files import read_table
@@ -23,7 +24,7 @@ from pixelfit.data.tables.parquet import read_parquet
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import listed, quoted
 
-_TABLE = r".*\.(csv|tsv|tab|txt|jsonl)"
+_TABLE = r".*\.(csv|tsv|tab|txt|data|jsonl|ndjson)"
 _EXPECTED = (
     "Expected a folder of images with one subfolder a class, a .csv, .tsv, .jsonl, .npz, .npy, .safetensors "
     "or .parquet file, CIFAR batches, IDX files, a folder that embed wrote, or a .zip of any of these."
@@ -49,8 +50,10 @@ def read_path(path: Path, request: Request) -> Dataset:
     """Whatever is at `path`."""
     with reading(path):
         if archive := archive_of(path):
-            return read_in_archive(path, archive, lambda inside: _read_unpacked(inside, request))
-    return _read_unpacked(path, request)
+            dataset = read_in_archive(path, archive, lambda inside: _read_unpacked(inside, request))
+    if not archive:
+        dataset = _read_unpacked(path, request)
+    return dataset if request.predicting or request.group_column else grouped_by_path(dataset)
 
 
 def _read_unpacked(path: Path, request: Request) -> Dataset:
@@ -86,7 +89,7 @@ def _read_folder(folder: Path, request: Request) -> Dataset:
             if is_embeddings(candidate):
                 return read_embeddings(candidate, request)
         if has_labels_file(arrays):
-            return read_npy_files(arrays)
+            return read_npy_files(arrays, request)
         if shards := [path for path in others if path.suffix == ".parquet"]:
             return read_parquet(shards, request)
         for pattern, read in ((CIFAR_BATCH, read_cifar), (IDX_IMAGES, read_idx)):

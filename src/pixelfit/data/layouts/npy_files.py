@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pixelfit.data.arrays.memory import numeric_part
 from pixelfit.data.arrays.npy import load_npy
-from pixelfit.data.items import Dataset, Items
+from pixelfit.data.items import Dataset, Items, Request
 from pixelfit.data.joining import concatenate, matched
 from pixelfit.data.refusals import reading
 from pixelfit.data.splits import assemble, role_of
@@ -24,7 +24,7 @@ def has_labels_file(paths: Sequence[Path]) -> bool:
     return len(paths) > 1 and {"rows", "labels"} <= set(_kinds(paths).values())
 
 
-def read_npy_files(paths: Sequence[Path]) -> Dataset:
+def read_npy_files(paths: Sequence[Path], request: Request) -> Dataset:
     """Each file of rows with the labels and groups of its split. Several of one split pair up in order."""
     files: dict[str, dict[str, list[Path]]] = defaultdict(lambda: defaultdict(list))
     kinds = _kinds(paths)
@@ -43,16 +43,19 @@ def read_npy_files(paths: Sequence[Path]) -> Dataset:
                     f"{quoted([str(path) for path in rows]) or 'any file'}. Name one file of rows and one of "
                     "labels, as in features.npy labels.npy."
                 )
-        pieces = [_paired(path, {kind: some[n] for kind, some in its.items()}) for n, path in enumerate(rows)]
+        pieces = [
+            _paired(path, {kind: some[n] for kind, some in its.items()}, request)
+            for n, path in enumerate(rows)
+        ]
         part = concatenate(matched(pieces))
         parts[role] = replace(part, notes=(*part.notes, *notes))
     return assemble(parts)
 
 
-def _paired(rows: Path, others: dict[str, Path]) -> Items:
+def _paired(rows: Path, others: dict[str, Path], request: Request) -> Items:
     with reading(" with ".join(map(str, (rows, *others.values())))):
         arrays = {kind: load_npy(path) for kind, path in others.items()}
-        part = numeric_part(load_npy(rows), arrays.get("labels"), arrays.get("groups"))
+        part = numeric_part(load_npy(rows), arrays.get("labels"), arrays.get("groups"), request.multi_label)
     notes = [
         f"The {kind} of {quoted([rows.name])} come from {quoted([path.name])}."
         for kind, path in others.items()

@@ -6,15 +6,10 @@ from dataclasses import dataclass, field
 
 from pixelfit.data.items import ColumnRole, Request
 from pixelfit.data.labels import Labels
-from pixelfit.data.tables.columns import (
-    answering,
-    shown,
-)
-from pixelfit.data.tables.image_columns import (
-    Located,
-)
-from pixelfit.data.tables.parts import Split
+from pixelfit.data.tables.headings import answering, shown
+from pixelfit.data.tables.image_columns import Located
 from pixelfit.data.tables.sheet import Column, Sheet
+from pixelfit.data.tables.split_columns import Split
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import quoted

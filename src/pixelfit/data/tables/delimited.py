@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 from pixelfit.data.images.containers import has_image_suffix
 from pixelfit.data.items import Request
-from pixelfit.data.tables.columns import IMAGE_NAMES, LABEL_NAMES, asked_names, plain
+from pixelfit.data.tables.headings import IMAGE_NAMES, LABEL_NAMES, asked_names, plain
 from pixelfit.data.tables.numbers import is_gap, is_number, mostly_numbers
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import unquote_cell
 
 _DELIMITERS = "\t;|,"  # a tie goes to the earlier, since commas also turn up inside cells
+_WIDEST_LIST = 8  # words in a name and its label. A wider table is not read twice to measure its lines
 _SAMPLE_ROWS = 60  # several times the longest title, and still instant
 
 
@@ -38,6 +39,7 @@ class Table:
     header: Row | None
     first_line: int
     sample: tuple[Row, ...]  # the first rows
+    label_has_spaces: bool = False  # in a list parted by spaces, all that follows the name is one cell
 
     def rows(self) -> Iterator[Row]:
         """Every row of data, with exactly one cell a column."""
@@ -45,6 +47,8 @@ class Table:
         for row in _records(self.path, self.delimiter):
             if row.line < self.first_line or (self.header and row.cells == self.header.cells):
                 continue
+            if self.label_has_spaces:
+                row = _with_one_label(row)
             if len(row.cells) != width:
                 if _filled(row.cells[width:]):
                     raise InputError(
@@ -84,8 +88,7 @@ def open_table(path: Path, request: Request) -> Table:
     sample = tuple(row for row in rows if row.line > header.line)
     table = Table(path, delimiter, tuple(columns), header, header.line + 1, sample)
     if _is_data(header, sample, known):
-        widest = max(len(row.cells) for row in (header, *sample)) if delimiter == " " else len(columns)
-        return replace(table, columns=("",) * max(width, widest)).without_header()
+        return _without_headings(table, max(width, len(columns)))
     if not sample:
         raise InputError("There is a header, but no rows below it.")
     # R, and lists such as CelebA's, give the rows' names no heading.
@@ -94,6 +97,25 @@ def open_table(path: Path, request: Request) -> Table:
         if len(set(firsts)) == len(firsts) > 1 and plain(columns[0]) not in IMAGE_NAMES:
             return replace(table, columns=("", *columns))
     return table
+
+
+def _without_headings(table: Table, width: int) -> Table:
+    """In a list parted by spaces, lines of different lengths show that a label has several words."""
+    table = replace(table, columns=("",) * width).without_header()
+    names_image = has_image_suffix(table.sample[0].cells[0])
+    if table.delimiter != " " or (width > _WIDEST_LIST and not names_image):
+        return table
+    rows = (row for row in _records(table.path, " ") if row.line >= table.first_line)
+    widths = {len(row.cells) for row in rows} - {1}  # a name alone is an unlabelled image
+    if len(widths) < 2 or not (names_image or min(widths) == 2):
+        return replace(table, columns=tuple(map(str, range(1, max(widths, default=1) + 1))))
+    return replace(
+        table, columns=("1", "2"), sample=tuple(map(_with_one_label, table.sample)), label_has_spaces=True
+    )
+
+
+def _with_one_label(row: Row) -> Row:
+    return Row(row.line, [row.cells[0], " ".join(row.cells[1:])])
 
 
 def text_of(cell: str) -> str:
@@ -109,9 +131,7 @@ def _records(path: Path, delimiter: str) -> Generator[Row, None, None]:
         line = 1
         try:
             for cells in reader:
-                if any(map(str.strip, cells)) and not (
-                    cells[0].startswith(("#", "```")) and _is_remark(cells)
-                ):
+                if any(map(str.strip, cells)) and not _is_remark(cells):
                     yield Row(line, cells)
                 line = reader.line_num + 1
         except UnicodeDecodeError as error:
@@ -134,7 +154,9 @@ def _with_name_quoted(line: str) -> str:
 
 
 def _is_remark(cells: Sequence[str]) -> bool:
-    return not (_filled(cells[1:]) or has_image_suffix(cells[0].strip()))
+    return cells[0].startswith(("#", "```")) and not (
+        _filled(cells[1:]) or has_image_suffix(cells[0].strip())
+    )
 
 
 class _Malformed(InputError):

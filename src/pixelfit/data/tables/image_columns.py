@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pixelfit.data.images.containers import has_image_suffix
-from pixelfit.data.tables.columns import (
+from pixelfit.data.tables.headings import (
     IMAGE_NAMES,
     IMAGE_WORDS,
     LABEL_NAMES,
@@ -59,7 +59,7 @@ def certain_images(columns: Sequence[Column]) -> Column | None:
     files = [column for column in files if not column.words & {"mask", "masks"}] or files
     headed = [c for c in columns if c.name in IMAGE_NAMES and not c.is_fractional]
     # A number that repeats under such a heading, as `item` or `path`, is a category.
-    headed = [c for c in headed if c.numbers is None or c.rows_per_value < 2 or c.name.startswith("im")]
+    headed = [c for c in headed if c.numbers is None or c.rows_per_value < (10 if "im" in c.name else 2)]
     worded = [c for c in columns if c.words & IMAGE_WORDS and c.numbers is None and c.rows_per_value < 1.5]
     candidates = [column for column in files if column in headed] or files or headed or worded
     first = {column: "".join(_glance(column)[:1]) for column in candidates}

@@ -15,6 +15,7 @@ from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import counted, quoted
 
 _LIST = re.compile(r"\[.*\]|\{.*\}", re.DOTALL)
+_CHOICES = re.compile(r'\{"choices": ?(\[.*\])\}')  # Label Studio's, where a single label stands bare
 _ELEMENT = re.compile(r"""'([^']*)'|"([^"]*)"|([^,;|'"\s][^,;|]*)""")
 _UNLABELLED_SHARE = 0.25  # one-hot rows of zeros are rows not yet done; any more are an answer: "none"
 
@@ -46,6 +47,8 @@ def parted(cell: str, joint: str | None) -> list[str]:
 
 def _from_cells(texts: list[str], request: Request, a_row_for_each_label: bool) -> Labels:
     cells = [cell for cell in dict.fromkeys(texts) if cell]
+    if choices := {cell: match[1] for cell in cells if (match := _CHOICES.fullmatch(cell))}:
+        return set_labels([_elements(choices[t]) if t in choices else [t] if t else None for t in texts])
     if cells and all(map(_LIST.fullmatch, cells)):
         sets = {cell: _elements(cell) for cell in cells}
         if not request.multi_label and all(len(labels) == 1 for labels in sets.values()):
@@ -53,9 +56,12 @@ def _from_cells(texts: list[str], request: Request, a_row_for_each_label: bool) 
         return set_labels([sets.get(text) for text in texts])
 
     joints = [joint for joint in "|;," if any(joint in cell for cell in cells)]
+    # "cat/dog" and "salt+pepper" may be classes of their own, so only --multi-label parts them.
+    weak = [joint for joint in "+/" if _joins_whole_cells(set(cells), joint)]
+    joints += weak if request.multi_label else []
     joint = next((joint for joint in joints if request.multi_label or _joins_labels(cells, joint)), None)
     if joint is None and not request.multi_label:
-        return one_class(texts, _doubts(cells, joints, request))
+        return one_class(texts, _doubts(cells, joints + weak, request))
     if joint is None and (a_row_for_each_label or not _recurring(cells, None)):
         sets = {cell: [cell] for cell in cells}
     else:
@@ -65,6 +71,10 @@ def _from_cells(texts: list[str], request: Request, a_row_for_each_label: bool) 
         note = f"A blank label was read as unlabelled in {counted(blank, 'row')}. Write [] for no label."
         return labels._replace(notes=(*labels.notes, note))
     return labels
+
+
+def _joins_whole_cells(cells: set[str], joint: str) -> bool:
+    return any(len(parts := parted(cell, joint)) > 1 and cells.issuperset(parts) for cell in cells)
 
 
 def _elements(cell: str) -> list[str]:

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pixelfit.data.items import Request
-from pixelfit.data.tables.columns import (
-    GROUP_NAMES,
+from pixelfit.data.tables.headings import (
     LABEL_NAMES,
     LABEL_WORDS,
     MEASURE_WORDS,
@@ -17,12 +16,14 @@ from pixelfit.data.tables.columns import (
 )
 from pixelfit.data.tables.leaks import follows, is_running_number
 from pixelfit.data.tables.sheet import Column, sampled_rows
-from pixelfit.data.tables.subjects import is_identifier, is_subject_heading, looks_like_names
+from pixelfit.data.tables.subjects import is_fold, is_group_heading, is_identifier, looks_like_names
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import quoted
 
 _LABEL_FORMS = LABEL_WORDS | {"id", "name", "names", "index", "idx", "code", "encoded", "true", "gt"}
+_REPEATS = 1.2  # rows for each value, above which a column is more than a name for each row
+_FEW_CLASSES = 10  # a column of whole numbers with more values is seldom a label
 _ENOUGH_ROWS = 12  # to see that a column's values hardly repeat, or never change
 _VECTOR_COLUMNS = 16  # flags beside this many fractions are labels, not answers in a questionnaire
 _SEVERAL = " For several labels an item, give --multi-label, or the columns with commas between them."
@@ -31,20 +32,40 @@ _SEVERAL = " For several labels an item, give --multi-label, or the columns with
 def find_labels(columns: Sequence[Column], request: Request, beside_images: bool) -> list[Column]:
     """One column of labels, several that are read together, or none."""
     worded = [column for column in columns if column.words & LABEL_WORDS]
-    if len(worded) > 1 and all(column.flags is not None for column in worded) and not _one_thing(worded):
-        return worded  # label_cat, label_dog
-    named = [column for column in worded if column.words <= _LABEL_FORMS]
     exact = [column for column in columns if column.name in LABEL_NAMES]
+    if beside_images and worded and _are_flags(worded):  # a class may be named "first class", or "label"
+        flags = [column for column in columns if column.flags is not None]
+        if len(flags) > 2 and _is_one_hot(flags):
+            return flags
+    if exact:
+        return _one_of(exact, request)
+    if not beside_images and _are_flags(worded):
+        # Beside y, or as category_a and category_b, these are the dummies of a feature.
+        worded = [] if _y(columns) else [c for c in worded if "category" not in c.words]
+    if len(worded) > 1 and _are_flags(worded) and not _one_thing(worded):
+        return worded  # label_cat, label_dog
     declared = [column for column in columns if column.holds_classes]
-    if exact or declared or named:
-        return _one_of(exact or declared or named, request)
+    if named := declared or [column for column in worded if column.words <= _LABEL_FORMS]:
+        return _one_of(named, request)
+    columns = [column for column in columns if not is_group_heading(column)]
     return _beside_images(columns, request) if beside_images else _among_numbers(columns, request)
 
 
+def _are_flags(columns: Sequence[Column]) -> bool:
+    return all(column.flags is not None for column in columns)
+
+
+def _y(columns: Sequence[Column]) -> list[Column]:
+    """The column headed y, unless an x beside it makes it a coordinate."""
+    if any(column.name == "x" for column in columns):
+        return []
+    return [column for column in columns if column.name == "y" and not column.is_fractional]
+
+
 def _beside_images(columns: Sequence[Column], request: Request) -> list[Column]:
-    spare = [c for c in columns if c.name not in GROUP_NAMES and not is_subject_heading(c)]
-    likely = [column for column in spare if _could_be_labels(column)]
-    flags = [column for column in spare if column.flags is not None and not _is_bookkeeping(column)]
+    """No heading tells, so the labels are the columns of flags, or the one column whose cells repeat."""
+    likely = [column for column in columns if _could_be_labels(column)]
+    flags = [column for column in columns if column.flags is not None and not _is_bookkeeping(column)]
     rest = [column for column in likely if column not in flags]
     if len(flags) > 1 and not _one_thing(flags):
         for column in rest:
@@ -60,38 +81,56 @@ def _beside_images(columns: Sequence[Column], request: Request) -> list[Column]:
             same = [column for column in rest if _one_to_one(column.codes, classes)]
             if same or len(flags) > 2:
                 return same[:1] or flags
-    lone = [column for column in spare if not (is_identifier(column) or _is_measured(column))]
+    lone = [column for column in columns if not (_tells_rows_apart(column) or _is_measured(column))]
     unremarked = [column for column in lone if not column.words & (REMARK_WORDS | MEASURE_WORDS)]
-    names = [column for column in spare if column.name == "name"]
+    names = [column for column in columns if column.name == "name"]
     worded = [column for column in likely if column.words & {"label", "labels"}]
-    return _one_of(worded or likely or unremarked or lone[: len(lone) == 1] or names, request)
+    # With nothing else beside the images, even landmark_id is what they are to be told apart by.
+    only = lone if len(lone) == 1 else [c for c in columns if len(columns) == 1 and _repeats(c)]
+    return _one_of(worded or likely or unremarked or only or names, request)
 
 
-def _among_numbers(columns: Sequence[Column], request: Request) -> list[Column]:
-    others = [c for c in columns if c.name not in GROUP_NAMES and not is_subject_heading(c)]
-    texts = [column for column in others if _is_words(column, others) and _could_be_labels(column)]
-    pixels = [column for column in others if PIXEL.fullmatch(column.heading)]
+def _among_numbers(columns: list[Column], request: Request) -> list[Column]:
+    """No heading tells, so the labels are the one column of words, or flags that follow measurements."""
+    texts = [column for column in columns if _is_words(column, columns) and _could_be_labels(column)]
+    pixels = [column for column in columns if PIXEL.fullmatch(column.heading)]
     if len(pixels) >= 4:
         beside = [
-            c for c in others if not (PIXEL.fullmatch(c.heading) or c.is_fractional) and _could_be_labels(c)
+            c for c in columns if not (PIXEL.fullmatch(c.heading) or c.is_fractional) and _could_be_labels(c)
         ]
         return _beside_images(beside, request)
     if request.predicting:
         return _one_of(texts, request)
-    flags = [column for column in others if column.flags is not None]
+    flags = [column for column in columns if column.flags is not None]
     if request.multi_label and len(flags) > 1 and not texts:
         return flags
-    y = [column for column in others if column.name == "y" and not column.is_fractional]
-    if y and not any(column.name == "x" for column in others):  # beside x, it is a coordinate
+    if y := _y(columns):
         return y
-    if texts:  # sex,age,outcome: the words need not be the label where the table ends in yes or no
-        ends_in_flag = others[-1] in flags and len(flags) < len(others) / 2 + 1 and not _is_one_hot(flags)
-        rivals = [others[-1]] if ends_in_flag and others[-1] not in texts else []
-        return _one_of(texts + rivals, request)
-    measured = [c for c in others if c not in flags and not (is_identifier(c) or is_running_number(c))]
+    if texts:
+        return _one_of(texts + _rivals_of_words(texts, flags, columns), request)
+    measured = [c for c in columns if c not in flags and not _tells_rows_apart(c)]
     if len(flags) > 1 and measured and all(column.is_fractional for column in measured):
         return flags if _is_one_hot(flags) or len(measured) >= _VECTOR_COLUMNS else []
     return []
+
+
+def _rivals_of_words(texts: list[Column], flags: list[Column], columns: list[Column]) -> list[Column]:
+    """Columns of numbers that could as well be the labels: in age,sex,pulse,outcome, sex is not."""
+    columns = [column for column in columns if column in texts or not _tells_rows_apart(column)]
+    if len(flags) >= len(columns) / 2 + 1 or _is_one_hot(flags):  # answers in a questionnaire, or dummies
+        return []
+    ends = [columns[0], columns[-1]]
+    if len(texts) > 1:
+        rivals = flags
+    elif texts[0] in ends:
+        rivals = [column for column in flags if column is columns[-1]]
+    else:  # a table's labels mostly come first or last
+        rivals = [c for c in ends if _could_be_labels(c) and len(c.values) <= _FEW_CLASSES]
+    return [column for column in rivals if column not in texts]
+
+
+def _tells_rows_apart(column: Column) -> bool:
+    return is_identifier(column) or is_running_number(column)
 
 
 def _is_words(column: Column, columns: Sequence[Column]) -> bool:
@@ -109,12 +148,16 @@ def _could_be_labels(column: Column) -> bool:
     if is_identifier(column):  # species_id has a few values, and leaf_id a few rows of each
         return len(column.values) > 1 and column.rows_per_value > min(10, len(column.values) / 2)
     varies = len(column.values) > 1 or (column.codes < 0).any()
-    return bool(varies and (column.rows_per_value > 1.2 or _listed(column) or _reuses_words(column)))
+    return bool(varies and (column.rows_per_value > _REPEATS or _listed(column) or _reuses_words(column)))
+
+
+def _repeats(column: Column) -> bool:
+    return column.rows_per_value > _REPEATS and not column.is_fractional
 
 
 def _is_measured(column: Column) -> bool:
     """Whether it holds fractions. A few that recur with commas, such as 1,4, are lists of classes."""
-    if not column.is_fractional or column.rows_per_value < 1.2:
+    if not column.is_fractional or column.rows_per_value < _REPEATS:
         return column.is_fractional
     return not any("," in text for text in column.texts[:100])
 
@@ -130,7 +173,7 @@ def _reuses_words(column: Column) -> bool:
 
 
 def _is_bookkeeping(column: Column) -> bool:
-    return bool(column.words & REMARK_WORDS) or column.name in ("fold", "kfold", "")
+    return bool(column.words & REMARK_WORDS) or is_fold(column) or not column.name
 
 
 def _yes(columns: Sequence[Column]) -> Numbers:

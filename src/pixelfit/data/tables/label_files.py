@@ -8,20 +8,21 @@ import numpy as np
 
 from pixelfit.data.items import Dataset, Images, Items, Origin, Request, Skipped
 from pixelfit.data.labels import text_labels
+from pixelfit.data.layouts import archives
 from pixelfit.data.lazy import RowNumbers
 from pixelfit.data.splits import split_rows
 from pixelfit.data.tables.assignment import Roles
-from pixelfit.data.tables.columns import KNOWN_NAMES, named, shown
 from pixelfit.data.tables.delimited import open_table
+from pixelfit.data.tables.headings import KNOWN_NAMES, named, shown
 from pixelfit.data.tables.image_columns import Located
 from pixelfit.data.tables.numeric import numeric_source
 from pixelfit.data.tables.roles import Given, decide_roles
-from pixelfit.data.tables.sheet import Column, Sheet
+from pixelfit.data.tables.sheet import Column
 from pixelfit.data.tables.subjects import joined
 from pixelfit.data.tables.text_files import load_delimited, load_json_lines
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
-from pixelfit.runtime.text import counted, quoted
+from pixelfit.runtime.text import quoted
 
 _NO_SUBJECT = frozenset({"?", "-", "na", "n/a", "nan", "null", "none", "unknown"})
 
@@ -29,7 +30,7 @@ _NO_SUBJECT = frozenset({"?", "-", "na", "n/a", "nan", "null", "none", "unknown"
 def read_table(path: Path, request: Request) -> Dataset:
     """Delimited text or JSON lines: a label file if it names images, otherwise a table of numbers."""
     if path.suffix.lower() in (".jsonl", ".ndjson"):
-        return read_sheet(load_json_lines(path), request)
+        return as_dataset(decide_roles(load_json_lines(path), request, Given()))
     table = open_table(path, request)
     roles = decide_roles(load_delimited(table, request), request, Given())
     # "a,cat" above "b,dog" looks like a header, until an image named a turns up.
@@ -40,14 +41,9 @@ def read_table(path: Path, request: Request) -> Dataset:
     return as_dataset(roles)
 
 
-def read_sheet(sheet: Sheet, request: Request) -> Dataset:
-    """A table that is already in memory."""
-    return as_dataset(decide_roles(sheet, request, Given()))
-
-
 def as_dataset(roles: Roles, pictures: Items | None = None, parts: Sequence[str] | None = None) -> Dataset:
     """The rows as items, divided by the split. `pictures` and `parts` come from outside the columns."""
-    items, parts = as_items(roles, pictures), parts or (roles.split.roles if roles.split else None)
+    items, parts = _as_items(roles, pictures), parts or (roles.split.roles if roles.split else None)
     if roles.images:
         items, parts = _one_item_an_image(items, roles, roles.images, parts)
     labels_needed = roles.sheet.path and not (roles.request.predicting or isinstance(items.source, Images))
@@ -60,12 +56,11 @@ def as_dataset(roles: Roles, pictures: Items | None = None, parts: Sequence[str]
     return replace(dataset, test=dataset.test and replace(dataset.test, roles=(), notes=()))
 
 
-def as_items(roles: Roles, pictures: Items | None = None) -> Items:
+def _as_items(roles: Roles, pictures: Items | None = None) -> Items:
     """An item for each row."""
     if pictures is None and roles.images:
-        pictures = Items(
-            list(map(str, roles.images.files)), Images([f or Path() for f in roles.images.files])
-        )
+        files = [file or Path() for file in roles.images.files]  # rows without one are skipped later
+        pictures = Items([archives.shown(str(file)) for file in files], Images(files))
     elif pictures is None:
         names = next((column.texts for column in roles.taken["names"] if all(column.texts)), None)
         pictures = Items(names or RowNumbers(range(len(roles.sheet))), numeric_source(roles))
@@ -87,13 +82,10 @@ def as_items(roles: Roles, pictures: Items | None = None) -> Items:
 
 
 def _origin_notes(roles: Roles) -> list[str]:
+    """Only which file it is. The counts, and what follows from them, come with the accuracy."""
     if roles.origins is None or not roles.origins.any() or roles.request.checked or roles.request.predicting:
         return []
-    counts = np.bincount(roles.origins, minlength=len(Origin)).tolist()
-    return [
-        f"In {quoted([roles.file])}, a model gave {counted(counts[Origin.MODEL], 'label')}, and a person "
-        f"gave {counts[Origin.PICKED]:,} to items that a model had picked or labelled."
-    ]
+    return [f"A model labelled or picked items of {quoted([roles.file])}."]
 
 
 def _groups(columns: Sequence[Column]) -> Numbers | None:

@@ -92,3 +92,17 @@ def nearly_tells_class(column: Column, classes: Indices) -> bool:
     np.add.at(counts, (column.codes[known], classes[known]), 1)
     wrong, wrong_by_guessing = known.sum() - counts.max(axis=1).sum(), known.sum() - counts.sum(axis=0).max()
     return bool(wrong < 0.06 * wrong_by_guessing)
+
+
+def parts_classes(column: Column, classes: Indices) -> bool:
+    """Whether each class has a range of the column's numbers to itself, as a grade has of its score."""
+    if column.numbers is None or classes.max() < 1:
+        return False
+    numbers = column.numbers[sampled_rows(column.length)]
+    known = (classes >= 0) & ~np.isnan(numbers)
+    count = len(np.unique(classes[known]))
+    if count < 2 or known.sum() < 3 * _FEWEST_ROWS * count:
+        return False
+    order = np.argsort(numbers[known])
+    changes = np.diff(classes[known][order]) != 0
+    return bool(changes.sum() == count - 1 and (np.diff(numbers[known][order])[changes] != 0).all())

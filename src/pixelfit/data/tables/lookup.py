@@ -12,6 +12,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from pixelfit.data.images.containers import has_image_suffix
+from pixelfit.data.layouts.archives import located
 from pixelfit.data.layouts.walk import Place, file_identity, walk
 from pixelfit.data.splits import ROLES, role_of
 from pixelfit.runtime.errors import InputError
@@ -21,6 +22,9 @@ _DEPTH = 4  # folders above a name's own: as deep as images/train/train/cats, wi
 _ANNOTATIONS = re.compile(
     r"(annotation|label|meta|metadata|list|split|imageset|ground_?truth)s?", re.IGNORECASE
 )
+_UPLOAD = re.compile(
+    r"/upload/(?:\d+/)?[0-9a-f]{8}-([^/]+)$"
+)  # as Label Studio renames the files it is given
 _Wanted = dict[str, list[tuple[str, str]]]  # by folder: each name in full, and its last part
 
 
@@ -75,7 +79,13 @@ class ImageFinder:
         if 2 * len(found) < len(paths):
             found = self._in_subfolders(wanted, found)
         foreign = any(re.match(r"/|\w+:", path) for name, path in paths.items() if name not in found)
-        return self._by_their_ends(paths, found) if foreign or 2 * len(found) < len(paths) else found
+        if foreign or 2 * len(found) < len(paths):
+            found = self._by_their_ends(paths, found)
+        originals = {n: match[1] for n in paths if n not in found and (match := _UPLOAD.search(paths[n]))}
+        if originals and len(set(originals.values())) == len(originals):
+            files = self.find(originals.values())
+            found |= {name: files[original] for name, original in originals.items() if original in files}
+        return found
 
     def _by_their_ends(self, paths: Mapping[str, str], found: dict[str, Path]) -> dict[str, Path]:
         """`found`, and the files that share the longest end of a path, where no other path ends alike."""
@@ -159,8 +169,8 @@ def _by_folder(paths: Mapping[str, str]) -> _Wanted:
 def _under(root: Path, wanted: _Wanted) -> dict[str, Path]:
     found = {}
     for folder, names in wanted.items():
-        parent = root / folder
         try:
+            parent = located(root / folder)
             with os.scandir(parent) as entries:
                 index = _index(entry.name for entry in entries if entry.is_file())
         except (OSError, ValueError):

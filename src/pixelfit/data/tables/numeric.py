@@ -9,7 +9,7 @@ from pixelfit.data.alignment import TableBlock
 from pixelfit.data.feature_table import Block, FeatureTable
 from pixelfit.data.items import Images
 from pixelfit.data.tables.assignment import Roles
-from pixelfit.data.tables.columns import PIXEL, shown
+from pixelfit.data.tables.headings import PIXEL, shown
 from pixelfit.data.tables.numbers import NOT_A_NUMBER, is_gap, is_number
 from pixelfit.data.tables.sheet import Column, Sheet, stacked
 from pixelfit.linalg.rows import blocks

@@ -15,7 +15,7 @@ from pixelfit.data.labels import named_labels
 from pixelfit.data.lazy import RowNumbers, Spool, SpooledImages
 from pixelfit.data.refusals import parsing, reading
 from pixelfit.data.splits import role_in_name, role_of
-from pixelfit.data.tables.columns import IMAGE_NAMES, LABEL_WORDS, answering, named, which_column, words
+from pixelfit.data.tables.headings import IMAGE_NAMES, LABEL_WORDS, answering, named, which_column, words
 from pixelfit.data.tables.label_files import as_dataset
 from pixelfit.data.tables.roles import Given, decide_roles
 from pixelfit.data.tables.sheet import Column, Sheet, typed_columns

@@ -1,16 +1,17 @@
 """The one place where a table's columns get their roles, from the options and from the cells."""
 
-import re
 from dataclasses import dataclass
+from pathlib import PureWindowsPath
 
 from pixelfit.data.items import Request
 from pixelfit.data.labels import Labels
+from pixelfit.data.splits import role_of
 from pixelfit.data.tables import leaks
 from pixelfit.data.tables.assignment import Roles
-from pixelfit.data.tables.columns import (
+from pixelfit.data.tables.feature_columns import leave_out_labels, take_features
+from pixelfit.data.tables.headings import (
     GROUP_NAMES,
     LABEL_NAMES,
-    LABEL_WORDS,
     MEASURE_WORDS,
     PIXEL,
     SPLIT_NAMES,
@@ -23,17 +24,19 @@ from pixelfit.data.tables.image_columns import (
     locate,
     possible_images,
 )
-from pixelfit.data.tables.label_cells import read_labels
+from pixelfit.data.tables.label_cells import one_class, read_labels
 from pixelfit.data.tables.label_columns import find_labels
 from pixelfit.data.tables.own_files import read_own_labels, recognise
-from pixelfit.data.tables.parts import find_split, given_split
 from pixelfit.data.tables.sheet import Column, Sheet
-from pixelfit.data.tables.subjects import find_subjects, is_identifier, is_subject_heading
+from pixelfit.data.tables.split_columns import find_split, given_split
+from pixelfit.data.tables.subjects import (
+    find_subjects,
+    is_fold,
+    is_group_heading,
+    subject_in_names,
+)
 from pixelfit.runtime.arrays import Indices
 from pixelfit.runtime.text import quoted
-
-_MOST_NAMED_FEATURES = 200  # more are pixels or embeddings, which hide no label
-_QUANTITY = re.compile(r"[^\w\[]*\d[\d.,' \u00a0\u202f]*(\W+|\W*[^\W\d]{1,3}\W*)?")
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,8 @@ def decide_roles(sheet: Sheet, request: Request, given: Given) -> Roles:
     roles.take("labels", labels)
     groups = roles.asked("--group-column", [request.group_column], not own and request.group_column != "none")
     roles.take("groups", [*groups, given.groups] if given.groups else groups)
-    for column in roles.take("split", roles.asked("--split-column", [request.split_column], not own)[:1]):
+    splits = roles.asked("--split-column", [request.split_column], not own and request.split_column != "none")
+    for column in roles.take("split", splits[:1]):
         roles.split = given_split(sheet, column)
     encoded = roles.take("images", [column for column in roles.free if column.heading == given.images])
     roles.take("left out: empty", [c for c in roles.free if c.is_blank and c.name not in LABEL_NAMES])
@@ -72,7 +76,7 @@ def decide_roles(sheet: Sheet, request: Request, given: Given) -> Roles:
     if not encoded:
         _take_images(roles, bool(own), may_search=given.labels is None)
     beside_images = bool(encoded) or roles.images is not None
-    if roles.split is None and not given.has_split:
+    if roles.split is None and not given.has_split and request.split_column != "none":
         _take_split(roles, has_labels=bool(labels) or given.labels is not None)
 
     if given.labels is not None:
@@ -85,12 +89,17 @@ def decide_roles(sheet: Sheet, request: Request, given: Given) -> Roles:
         roles.labels = read_labels(labels, request, repeated)
         if sheet.lines is None and len(labels) == 1 and roles.labels.names is None:
             roles.labels = _with_own_type(roles.labels, labels[0])
+        if not labels and roles.images and len(sheet.columns) == 1 and not request.predicting:
+            roles.labels = _folder_labels(roles.images.column)
     classes = leaks.class_codes(roles.labels, len(sheet))
-    _leave_out_labels(roles, classes, beside_images)
+    leave_out_labels(roles, classes, beside_images)
     if request.group_column is None and given.groups is None:
         _take_groups(roles, classes, beside_images)
-    _take_features(roles, beside_images)
-    _note_near_copies(roles, classes)
+    roles.free = [column for column in roles.free if column not in roles.taken["folders of the images"]]
+    if beside_images:
+        _leave_out_the_rest(roles)
+    else:
+        take_features(roles, classes)
     return roles
 
 
@@ -130,11 +139,21 @@ def _take_split(roles: Roles, has_labels: bool) -> None:
     split = find_split(roles.sheet, columns)
     if split is None:
         return
-    # Until the labels are known, "train" and "bus" may be two classes.
-    is_guess = split.notes and split.columns[0].numbers is None and split.columns[0].name not in SPLIT_NAMES
+    # Until the labels are known, "train" and "bus" may be two classes, and "valid" the thing to learn.
+    marker = split.columns[0]
+    is_guess = split.notes and marker.numbers is None and marker.name not in SPLIT_NAMES
+    is_guess = is_guess or (roles.free == [marker] and marker.name == "valid")
     if has_labels or len(columns) < len(roles.free) or not is_guess:
         roles.split = split
         roles.take("split", split.columns)
+
+
+def _folder_labels(paths: Column) -> Labels:
+    """A bare list of paths, such as pizza/1008104, is labelled by their folders."""
+    folders = [PureWindowsPath(text).parent.name for text in paths.texts]
+    if not 1 < len(set(folders)) <= len(folders) / 2 or any(map(role_of, set(folders))):
+        return Labels(None)
+    return one_class(folders, ("The list holds only paths, so each image is labelled by its folder.",))
 
 
 def _with_own_type(labels: Labels, column: Column) -> Labels:
@@ -145,34 +164,23 @@ def _with_own_type(labels: Labels, column: Column) -> Labels:
     return labels._replace(values=column.numbers.copy()) if labels.values[0].isdecimal() else labels
 
 
-def _leave_out_labels(roles: Roles, classes: Indices, beside_images: bool) -> None:
-    """Set aside what would give the label away, as a feature or as a group."""
-    candidates = [c for c in roles.free if c.name not in GROUP_NAMES and not is_subject_heading(c)]
-    copies = leaks.label_copies([c for c in candidates if not PIXEL.fullmatch(c.heading)], classes)
-    if beside_images or any(column.matrix is not None for column in set(candidates).difference(copies)):
-        roles.take("left out: the label in another form", copies)
-    others = [c for c in roles.free if c.name in LABEL_NAMES or c.holds_classes or _is_other_label(c)]
-    roles.take("left out: other labels", others)
-
-
-def _is_other_label(column: Column) -> bool:
-    """`coarse_label` is one, and `class_id`. `passenger_class` and `target_distance` are features."""
-    return bool(column.words & {"label", "labels"}) or (
-        bool(column.words & LABEL_WORDS) and is_identifier(column)
-    )
-
-
 def _take_groups(roles: Roles, classes: Indices, beside_images: bool) -> None:
     headed = [column for column in roles.free if column.name in GROUP_NAMES]
-    headed = headed or [c for c in roles.free if is_subject_heading(c) and _names_subjects(c)]
-    others = [c for c in roles.free if c not in headed and c.name not in ("fold", "kfold")]
-    others = [c for c in others if not PIXEL.fullmatch(c.heading) and not leaks.is_running_number(c)]
+    headed = headed or list(filter(is_group_heading, roles.free))
+    others = [c for c in roles.free if c not in headed and not PIXEL.fullmatch(c.heading)]
+    others = [c for c in others if not is_fold(c) and not leaks.is_running_number(c)]
     if roles.images is not None and roles.images.column.rows_per_value > 1:  # an image has several rows
         others = [
             c for c in others if not leaks.follows(roles.images.column.codes, c.codes) or roles.images.folders
         ]
     features = [] if beside_images else [column for column in roles.free if column.numbers is not None]
     subjects = roles.take("groups", find_subjects(others, classes, features, headed))
+    if features and not subjects:
+        for column in (*roles.taken["names"], *roles.free):
+            if stems := subject_in_names(column, classes, features):
+                subjects = roles.take("groups", [stems])
+                roles.take("left out: a name for each row", [column] if column in roles.free else [])
+                break
     if found := [column.heading for column in subjects if column not in headed]:
         roles.notes.append(
             f"Rows that share a value of {shown(found)} were taken for one subject, and share a fold. "
@@ -180,54 +188,13 @@ def _take_groups(roles: Roles, classes: Indices, beside_images: bool) -> None:
         )
 
 
-def _names_subjects(column: Column) -> bool:
-    """`patient` and `lesion` may also head a yes or a no."""
-    return column.flags is None and not column.is_fractional
-
-
-def _take_features(roles: Roles, beside_images: bool) -> None:
-    roles.free = [column for column in roles.free if column not in roles.taken["folders of the images"]]
-    if beside_images:
-        facts = [
-            c for c in roles.free if not (c.is_fractional or c.words & MEASURE_WORDS or "fold" in c.name)
-        ]
-        repeated = [c.heading for c in facts if 2 < len(c.values) <= c.length / 2]
-        if repeated and not roles.taken["groups"] and not roles.request.predicting:
-            roles.notes.append(
-                f"If {shown(repeated)} names a site, a camera or a subject, give it as --group-column, "
-                "so that its images share a fold."
-            )
-        roles.take("left out: not needed beside images", roles.free)
-        return
-    if sum(bool(PIXEL.fullmatch(column.heading)) for column in roles.free) >= max(4, len(roles.free) / 2):
-        roles.take("left out: not a pixel", [c for c in roles.free if not PIXEL.fullmatch(c.heading)])
-    else:
-        roles.take("left out: a running number", filter(leaks.is_running_number, roles.free))
-    roles.take("left out: a name for each row", filter(_names_rows, roles.free))
-    roles.take("left out: a fold's number", [c for c in roles.free if c.name in ("fold", "kfold")])
-    roles.take("left out: text", [c for c in roles.free if c.matrix is None and not _holds_quantities(c)])
-    roles.take("features", roles.free)
-
-
-def _note_near_copies(roles: Roles, classes: Indices) -> None:
-    """A feature may be nearly perfect and still honest, so only its owner can tell."""
-    features = roles.taken["features"]
-    if len(features) > _MOST_NAMED_FEATURES or roles.request.predicting:
-        return
-    if telling := [column.heading for column in features if leaks.nearly_tells_class(column, classes)]:
+def _leave_out_the_rest(roles: Roles) -> None:
+    """Beside images no column is a feature. One that divides them coarsely may yet be worth a group."""
+    facts = [c for c in roles.free if not (c.is_fractional or c.words & MEASURE_WORDS or is_fold(c))]
+    repeated = [c.heading for c in facts if c.flags is None and 2 < len(c.values) <= c.length / 2]
+    if repeated and not roles.taken["groups"] and not roles.request.predicting:
         roles.notes.append(
-            f"The label follows almost exactly from {shown(telling)}. If that is not known before the label "
-            "is, leave it out with --ignore-columns."
+            f"If {shown(repeated)} names a site, a camera or a subject, give it as --group-column, "
+            "so that its images share a fold."
         )
-
-
-def _names_rows(column: Column) -> bool:
-    if not is_identifier(column) or (column.is_fractional and column.name not in ("id", "")):
-        return False
-    return column.name in ("id", "") or column.rows_per_value < 2
-
-
-def _holds_quantities(column: Column) -> bool:
-    """Numbers in a strange spelling, as (12) or 5 kg, are refused later rather than left out in silence."""
-    quantities = [value for value in column.values if _QUANTITY.fullmatch(value)]
-    return 2 * len(quantities) > len(column.values)
+    roles.take("left out: not needed beside images", roles.free)

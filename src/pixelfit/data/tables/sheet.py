@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from pixelfit.data.items import Skipped
-from pixelfit.data.tables.columns import plain, words
+from pixelfit.data.tables.headings import plain, words
 from pixelfit.data.tables.numbers import NOT_A_NUMBER, NumberParser, mostly_numbers
 from pixelfit.runtime.arrays import Indices, Numbers
 

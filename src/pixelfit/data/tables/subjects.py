@@ -3,21 +3,23 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from pixelfit.data.tables.columns import ID_NAMES, ID_WORDS, MEASURE_WORDS, SUBJECT_WORDS, words
+from pixelfit.data.tables.headings import GROUP_NAMES, ID_NAMES, ID_WORDS, MEASURE_WORDS, SUBJECT_WORDS, words
 from pixelfit.data.tables.leaks import follows
 from pixelfit.data.tables.sheet import Column, sampled_rows
 from pixelfit.runtime.arrays import Indices, Numbers
 
-_FEWEST_SUBJECTS = 5  # one for each fold
+FEWEST_SUBJECTS = 5  # one for each fold
 _FEWEST_UNNAMED_SUBJECTS = 8  # fewer values, with nothing to mark them as names, are a category
 _LARGEST_SHARE = 0.3  # of the rows. A value that holds more is a category too
+_MOST_FOLDS = 10
+_FEWEST_CODES = 20  # fewer codes such as A41, scattered over the rows, may be a category
 _SERIES = 64  # among this many numbered columns, such as f1, f2..., only the outermost may be names
 _PROFILE_COLUMNS = 32  # of a row's features, enough to tell whether two rows are alike
 _SERIAL = re.compile(r"(?=.*\d)(?=.*[^\W\d_])\S+|[^\W\d_]+ \d+")  # P017, 9f3a2c, plot 12
+_LAST_NUMBER = re.compile(r"(?<=\w)[-_/]\d{1,3}(\.[a-z]\w+)?$")
 _DATE = re.compile(r"\d{1,4}[-/.:]\w{1,3}[-/.:]\d{1,4}")
 
 
@@ -26,17 +28,35 @@ def is_identifier(column: Column) -> bool:
     return column.name in ID_NAMES or not ID_WORDS.isdisjoint(words(column.heading)[-1:])
 
 
-def is_subject_heading(column: Column) -> bool:
-    """Whether the heading is `patient`, `subject_id` or the like, but not `patient_age`."""
+def is_group_heading(column: Column) -> bool:
+    """Whether the heading is `group`, `patient` or `subject_id`, but not `patient_age`.
+
+    A bare `subject` or `lesion` may head the classes, and `patient` a yes or a no.
+    """
     stem = re.sub(r"(u?id|number|no|nr|code|name)$", "", column.name)
-    return stem in SUBJECT_WORDS and column.name not in ("subject", "lesion")  # which may be classes
+    if stem not in SUBJECT_WORDS or column.name in ("subject", "lesion"):
+        return column.name in GROUP_NAMES
+    return column.flags is None and not column.is_fractional
 
 
-class _Evidence(NamedTuple):
-    """What is known of the sampled rows."""
+def is_fold(column: Column) -> bool:
+    """Whether it numbers the folds of somebody's cross-validation. A skin fold has many more values."""
+    headed = column.name == "split" or words(column.heading)[-1:] in (("fold",), ("kfold",))
+    return headed and not column.is_fractional and len(column.values) <= _MOST_FOLDS
 
-    classes: Indices  # -1 where unlabelled
-    features: Sequence[Column]
+
+def subject_in_names(column: Column, classes: Indices, features: Sequence[Column]) -> Column | None:
+    """The subjects, if a name for each row is its subject's and a number, as S01_1, S01_2 and S02_1 are."""
+    if column.numbers is not None or column.rows_per_value != 1:
+        return None
+    if not all(map(_LAST_NUMBER.search, column.values)):
+        return None
+    texts = [_LAST_NUMBER.sub("", text) for text in column.texts]
+    stems = Column(f"{column.heading} (without its last number)", column.length, lambda: texts)
+    possible = _could_group(stems.codes) and not _stands_for_class(stems, classes)
+    return (
+        stems if possible and _behaves_as_subject(stems, np.arange(len(classes)), classes, features) else None
+    )
 
 
 def find_subjects(
@@ -52,16 +72,16 @@ def find_subjects(
         and not column.is_fractional
         and (is_identifier(column) or not column.words & MEASURE_WORDS)
         and _could_group(column.codes)
+        and not _stands_for_class(column, classes)
     ]
     possible.sort(key=lambda c: (not looks_like_names(c), c.numbers is not None, -len(c.values)))
-    evidence = _Evidence(classes, features[:: max(1, len(features) // _PROFILE_COLUMNS)])
     subjects = list(known)
     for column in possible:
         # Once subjects are known, each counts once. What merely describes them, as age does, then fails.
         rows = np.arange(len(classes))
         if subjects:
             rows = np.sort(np.unique(joined([s.codes for s in subjects]), return_index=True)[1])
-        if looks_like_names(column) or _behaves_as_subject(column, rows, evidence):
+        if looks_like_names(column) or _behaves_as_subject(column, rows, classes, features):
             together = joined([s.codes for s in (*subjects, column)])
             if not subjects or _could_group(together):
                 subjects.append(column)
@@ -111,27 +131,40 @@ def joined(codes: Sequence[Indices]) -> Indices:
 
 def _could_group(codes: Indices) -> bool:
     sizes = np.bincount(codes[codes >= 0], minlength=1)
-    return bool(
-        np.count_nonzero(sizes) >= _FEWEST_SUBJECTS and 1 < sizes.max() <= _LARGEST_SHARE * len(codes)
-    )
+    return bool(np.count_nonzero(sizes) >= FEWEST_SUBJECTS and 1 < sizes.max() <= _LARGEST_SHARE * len(codes))
+
+
+def _stands_for_class(column: Column, classes: Indices) -> bool:
+    """Whether most of a class's rows share one value, as with a first guess at the label.
+
+    Folds by such a column would each hold out whole classes.
+    """
+    known = (column.codes >= 0) & (classes >= 0)
+    pairs, sizes = np.unique(np.column_stack([classes, column.codes])[known], axis=0, return_counts=True)
+    commonest = np.zeros(classes.max() + 1, np.intp)
+    np.maximum.at(commonest, pairs[:, 0], sizes)
+    count = np.count_nonzero(commonest)  # a class's first row agrees with itself, which shows nothing
+    return bool(commonest.sum() - count > 0.75 * (known.sum() - count))
 
 
 def looks_like_names(column: Column) -> bool:
     """Whether its heading, or the look of its cells, marks it as names."""
-    if is_identifier(column) or is_subject_heading(column) or column.name in SUBJECT_WORDS:
+    if is_identifier(column) or is_group_heading(column) or column.name in SUBJECT_WORDS:
         return True
+    if len(column.values) < _FEWEST_CODES < column.rows_per_value and not _is_laid_out(column.codes):
+        return False
     serials = [value for value in column.values if _SERIAL.fullmatch(value) and not _DATE.match(value)]
     return column.numbers is None and len(serials) >= max(_FEWEST_UNNAMED_SUBJECTS, 0.9 * len(column.values))
 
 
-def _behaves_as_subject(column: Column, rows: Indices, evidence: _Evidence) -> bool:
+def _behaves_as_subject(column: Column, rows: Indices, classes: Indices, features: Sequence[Column]) -> bool:
     """Whether rows that share a value are alike, and rows of neighbouring values are not.
 
     Two people aged 40 are no more alike than one of 40 and one of 41. Two photos of patient 40 are.
     """
     rows = rows[column.codes[rows] >= 0]
     _, codes, sizes = np.unique(column.codes[rows], return_inverse=True, return_counts=True)
-    if np.count_nonzero(sizes > 1) < _FEWEST_SUBJECTS:
+    if np.count_nonzero(sizes > 1) < FEWEST_SUBJECTS:
         return False
     laid_out = _is_laid_out(codes)
     if np.count_nonzero(sizes > 1) < _FEWEST_UNNAMED_SUBJECTS and not laid_out:
@@ -151,7 +184,6 @@ def _behaves_as_subject(column: Column, rows: Indices, evidence: _Evidence) -> b
         )
     )
 
-    classes = evidence.classes
     known = (classes[own] >= 0) & (classes[same] >= 0) & (classes[other] >= 0)
     within, between = (classes[own] != classes[same])[known], (classes[own] != classes[other])[known]
     if _far_smaller(within, between, value[paired][known], 0.25):
@@ -163,7 +195,7 @@ def _behaves_as_subject(column: Column, rows: Indices, evidence: _Evidence) -> b
     several_a_class = len(sizes) >= 3 * np.count_nonzero(shares)
     if pure and several_a_class and (column.numbers is None or laid_out):
         return True
-    features = [feature for feature in evidence.features if feature is not column and not feature.fault]
+    features = [f for f in features[:: max(1, len(features) // _PROFILE_COLUMNS)] if f is not column]
     if not features:
         return False
     profile, anyone = _ranks(features), np.random.default_rng(0).permutation(own)
@@ -184,7 +216,7 @@ def _ranks(features: Sequence[Column]) -> Numbers:
 def _far_smaller(within: Numbers, between: Numbers, value: Indices, ratio: float) -> bool:
     """Whether `within` is at most `ratio` of `between`, by three standard errors over the values."""
     counts = np.bincount(value)
-    if np.count_nonzero(counts) < _FEWEST_SUBJECTS:
+    if np.count_nonzero(counts) < FEWEST_SUBJECTS:
         return False
     near, far = (np.bincount(value, side)[counts > 0] / counts[counts > 0] for side in (within, between))
     error = np.std(far - near) / np.sqrt(len(far))

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from pixelfit.data.items import Request, Skipped
-from pixelfit.data.tables.columns import GROUP_NAMES, KNOWN_NAMES, LABEL_NAMES, asked_names, named, plain
 from pixelfit.data.tables.delimited import Row, Table, not_utf8, text_of
+from pixelfit.data.tables.headings import GROUP_NAMES, KNOWN_NAMES, LABEL_NAMES, asked_names, named, plain
 from pixelfit.data.tables.numbers import SEPARATOR, NumberParser, is_gap, is_number, mostly_numbers, narrowed
 from pixelfit.data.tables.sheet import Column, Sheet, text_column, typed_columns
 from pixelfit.linalg.rows import BLOCK_VALUES

@@ -23,6 +23,9 @@ def spelled(*names):
         {"is_valid": spelled("no", "no", "yes")},
         {"train": spelled(1, 0, 0), "val": spelled(0, 1, 0), "test": spelled(0, 0, 1)},
         {"partition": PART},
+        {"data_split": PART + 1},
+        {"Teil": spelled("Lernen", "Lernen", "Test")},
+        {"cohort": spelled("calibration", "calibration", "validation")},
         {"split": spelled("train", "val", "test"), "holdout": spelled(0, 0, 1)},
     ],
     ids=lambda columns: " ".join(columns),
@@ -64,3 +67,15 @@ def test_a_remark_or_a_means_of_travel_is_no_split(read, shots):
     )
     kinds = spelled("train", "bus", "bus").tolist()
     assert read({"image": shots(20), "vehicle": kinds, "width": PART}).train.labels.tolist() == kinds
+
+
+def test_a_column_of_folders_gives_way_to_a_column_of_parts(read, role):
+    columns = {"dir": spelled("train\\a", "test\\a", "test\\b"), "use": spelled("train", "train", "test")}
+    assert role(read(ROWS | columns).train, "split") == ["use"]
+
+
+def test_features_that_only_sound_like_a_split_stay_features(read):
+    columns = ROWS | {"split_level": PART // 2, "arm": spelled("control", "control", "test")}
+    assert read(columns).test is None
+    part = read(ROWS | {"training": PART // 2}, split_column="none").train
+    assert (len(part), part.source.block.headings) == (20, ("v", "training"))

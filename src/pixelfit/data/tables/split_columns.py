@@ -7,14 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from pixelfit.data.splits import ROLES, role_of
-from pixelfit.data.tables.columns import REMARK_WORDS, SPLIT_NAMES, which_column, words
+from pixelfit.data.tables.headings import REMARK_WORDS, SPLIT_NAMES, which_column, words
 from pixelfit.data.tables.sheet import Column, Sheet
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import quoted
 
+_TRAINING_SHARE = 0.6  # the least that a customary split trains on
 _MOST_PARTS = 12  # spellings in one column; more make it a column of names
-_SHORT = {"tr": "train", "trn": "train", "trainval": "train", "learn": "train", "learning": "train"}
-_SHORT |= {"va": "val", "te": "test", "tst": "test", "holdout": "test", "heldout": "test"}
+# Words that name a part in a table's cell, though they would be too rash a guess for a folder.
+_SHORT = dict.fromkeys(("tr", "trn", "learn", "learning", "calibration"), "train")
+_SHORT |= {"va": "val", "development": "val", "te": "test", "tst": "test"}
 _FILLER = frozenset({"is", "in", "for", "use", "used", "set", "split", "data", "image", "img", "row", "flag"})
 
 
@@ -38,7 +40,10 @@ def part_named(cell: str) -> str | None:
 
 def find_split(sheet: Sheet, columns: Sequence[Column]) -> Split | None:
     """The split that `columns` mark, if any does."""
-    splits = [given_split(sheet, column) for column in columns if _names_parts(column)]
+    naming = list(filter(_names_parts, columns))
+    # Folders such as test/rust mark the split only where no column of plain parts does.
+    naming = [c for c in naming if not any("/" in value or "\\" in value for value in c.values)] or naming
+    splits = [given_split(sheet, column) for column in naming]
     # Among other columns of 0 and 1, a bare `train` is one more thing that a photo may show.
     flagged = [c for c in columns if _flag_role(c) and c.flags is not None]
     if [c.name for c in flagged] == ["train"] and sum(c.flags is not None for c in columns) > 2:
@@ -80,21 +85,29 @@ def given_split(sheet: Sheet, column: Column) -> Split:
 
 
 def _names_parts(column: Column) -> bool:
-    headed = column.name in SPLIT_NAMES or "split" in column.words
+    """Whether the cells are the names of parts. Under a heading such as `split`, less evidence will do."""
+    headed = column.name in SPLIT_NAMES or "split" in column.words or {"train", "test"} <= column.words
     if not (headed or column.numbers is None) or not 0 < len(column.values) <= _MOST_PARTS:
         return False
     roles = [part_named(value) for value in column.values]
-    if headed and any(roles):
-        return True
-    if column.name in ("split", "partition") or {"train", "test"} <= column.words:
-        sizes = np.bincount(column.codes[column.codes >= 0])
-        return len(sizes) in (2, 3) and 2 * sizes.max() > sizes.sum()
-    if "train" in roles and len(set(roles) - {None}) > 1:
+    sizes = np.bincount(column.codes[column.codes >= 0])
+    largest = int(sizes.argmax())
+    has_majority = 2 * sizes[largest] > len(column.codes)
+    if headed:  # a plant has a `part` too, and a house a `split_level`
+        says_no_more = column.words <= (SPLIT_NAMES | _FILLER | {"id", "train", "test"}) - {"part"}
+        return any(roles) or (says_no_more and len(roles) in (2, 3) and has_majority)
+    if len(set(roles) - {None}) > 1 and ("train" in roles or all(roles)):
         return True
     if "train" in roles:  # unless it holds most of the rows, beside one other word, it is a vehicle
-        return len(roles) <= 2 and bool(np.mean(column.codes == roles.index("train")) > 0.5)
-    only_held_out = all(role_of(value) == "test" for value in column.values)
-    return only_held_out and bool((column.codes < 0).any()) and not column.words & REMARK_WORDS
+        return len(roles) <= 2 and roles[largest] == "train" and has_majority
+    others = [value for value in column.values if role_of(value) != "test"]
+    if len(others) == len(roles) or column.words & REMARK_WORDS:
+        return False
+    if not others:
+        return bool((column.codes < 0).any())
+    # Most rows have one word, perhaps in another language, and the rest "test". An experiment has a control.
+    is_most = sizes[largest] >= _TRAINING_SHARE * len(column.codes)
+    return others == [column.values[largest]] and is_most and words(others[0]) != ("control",)
 
 
 def _by_elimination(unknown: list[str], known: set[str | None], sizes: Counter[str]) -> dict[str, str] | None:
@@ -112,7 +125,7 @@ def _by_elimination(unknown: list[str], known: set[str | None], sizes: Counter[s
 def _flag_role(column: Column) -> str | None:
     """The part that a heading such as `is_test` or `in training set` asks about."""
     asked = "".join(word for word in words(column.heading) if word not in _FILLER)
-    return role_of(asked.removeprefix("is")) or (part_named(asked) if len(asked) > 3 else None)
+    return role_of(asked.removeprefix("is"))
 
 
 def _from_flags(columns: Sequence[Column]) -> Split:
