@@ -12,7 +12,7 @@ from timing import Row
 
 RESNET = {"repo_id": "timm/resnet18.a1_in1k", "revision": "491b427b45c94c7fb0e78b5474cc919aff584bbf"}
 # A usual recipe for a small set: AdamW on one cycle, with flips. No test photo had a say in it.
-EPOCHS, BATCH, RATE, DECAY, WARM_UP = 6, 32, 2e-3, 0.05, 0.2
+EPOCHS, BATCH, RATE, DECAY, WARM_UP = 5, 32, 2e-3, 0.05, 0.2
 
 
 def beans(part):

@@ -1,6 +1,5 @@
 """From the benchmarks' figures to the tables in docs/. A row that has no figures is left out."""
 
-import re
 from pathlib import Path
 
 import commands
@@ -27,8 +26,9 @@ def write_pages(figures, rows):
     for page in (DOCS / "performance.md", DOCS / "scale.md"):
         text = page.read_text("utf-8")
         for name, lines in tables.items():
-            place = f"(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
-            text = re.sub(place, lambda _, lines=lines: lines, text, flags=re.S)
+            before, opening, rest = text.partition(f"<!-- {name} -->\n")
+            if opening:
+                text = before + opening + lines + rest[rest.index("<!-- end -->") :]
         page.write_text(text, "utf-8")
     leads = {name: lead(contenders) for name, (_, contenders) in measured.items()}
     draw_chart({name: found[1] for name, found in leads.items() if found}, DOCS / "speed.svg")
