@@ -7,6 +7,7 @@ from typing import NoReturn
 
 from pixelfit.cli import explain as explain
 from pixelfit.cli import label as label
+from pixelfit.cli import serve as serve
 from pixelfit.cli.commands import app
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import printable
