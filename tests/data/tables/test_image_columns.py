@@ -97,3 +97,10 @@ def test_a_list_parted_by_spaces(name, head, line, shots, here):
     (here / name).write_text(head + "".join(line.format(n=n, label=c) + "\n" for n, c in enumerate(LABELS)))
     part = read_dataset(name, **({"image_column": 1, "label_column": 2} if "/" in name else {})).train
     assert (list(part.inputs), part.labels.tolist()) == (list(map(Path, files)), LABELS)
+
+
+def test_numbered_photos_nearby_do_not_stop_a_table_of_numbers(read, shots):
+    shots(12, "holiday/{}.jpg"), shots(12, "garden/{}.jpg")
+    measures = {name: [n * 7 % 12 + 0.5 for n in range(12)] for name in ("mass", "span", "girth")}
+    part = read({"id": range(12)} | measures | {"label": ["a", "b"] * 6}).train
+    assert part.source.block.headings == tuple(measures)

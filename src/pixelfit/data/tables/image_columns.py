@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import permutations
+from itertools import islice, permutations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ from pixelfit.runtime.text import quoted
 
 _VECTOR_COLUMNS = 16  # this many measurements beside a file's name are its features, not a box or a size
 _SERIES_COLUMNS = 5  # and so are this many fractions under numbered headings, such as e1, e2...
+_FEWEST_MEASURES = 3  # fewer columns of numbers may be a few facts about each photo
 _GLANCE = 50  # cells of a column that are tried as names
 _LONG = 2000  # rows. In a longer table, the rest are looked up only if one of those is found
 _MOST_FOLDERS = 4  # in a name, for the depth of the search
@@ -155,7 +156,14 @@ def holds_vectors(columns: Sequence[Column]) -> bool:
         return True
     # Grades and counts of what a photo shows take few values. Quantised features take many.
     many = (column for column in numeric if column.flags is None and len(column.values) > 10)
-    return sum(1 for _ in zip(many, range(_VECTOR_COLUMNS), strict=False)) == _VECTOR_COLUMNS
+    return len(list(islice(many, _VECTOR_COLUMNS))) == _VECTOR_COLUMNS
+
+
+def only_numbers_rows(candidates: Sequence[Column], columns: Sequence[Column]) -> bool:
+    """Whether these `candidates` for images' names are plain numbers, in a table of measurements."""
+    measures = [c for c in columns if c.numbers is not None and c.flags is None and c not in candidates]
+    measures = [c for c in measures if c.name not in LABEL_NAMES and not c.words & {"width", "height"}]
+    return len(measures) >= _FEWEST_MEASURES and all(c.numbers is not None for c in candidates)
 
 
 def are_images(located: Located, others: Sequence[Column], labels: Sequence[Column]) -> bool:

@@ -24,7 +24,7 @@ def read_labels(columns: Sequence[Column], request: Request, a_row_for_each_labe
     """The labels in these columns. `a_row_for_each_label` says that items have several rows."""
     if not columns:
         return Labels(None)
-    if all(column.flags is not None for column in columns) and (len(columns) > 1):
+    if len(columns) > 1 and all(column.flags is not None for column in columns):
         return _from_flags(columns, request)
     if len(columns) > 1:  # label_1, label_2 and so on
         rows = zip(*(column.texts for column in columns), strict=True)

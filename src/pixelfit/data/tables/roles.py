@@ -22,11 +22,12 @@ from pixelfit.data.tables.image_columns import (
     certain_images,
     holds_vectors,
     locate,
+    only_numbers_rows,
     possible_images,
 )
 from pixelfit.data.tables.label_cells import one_class, read_labels
 from pixelfit.data.tables.label_columns import find_labels
-from pixelfit.data.tables.own_files import read_own_labels, recognise
+from pixelfit.data.tables.own_files import OwnFile, read_own_labels, recognise
 from pixelfit.data.tables.sheet import Column, Sheet
 from pixelfit.data.tables.split_columns import find_split, given_split
 from pixelfit.data.tables.subjects import (
@@ -36,6 +37,7 @@ from pixelfit.data.tables.subjects import (
     subject_in_names,
 )
 from pixelfit.runtime.arrays import Indices
+from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import quoted
 
 
@@ -52,24 +54,7 @@ class Given:
 def decide_roles(sheet: Sheet, request: Request, given: Given) -> Roles:
     """The options come first. Then the images, the split, the labels, the groups and the features."""
     roles = Roles(sheet, request, list(sheet.columns))
-    own = recognise(sheet.columns) if given.labels is None else None
-    roles.take("left out: as asked", roles.asked("--ignore-columns", request.ignore_columns, not own))
-    labels = roles.asked("--label-column", [request.label_column], not own and given.labels is None)
-    if own and labels in ([], [own.label]):
-        labels = [own.label]
-        roles.take(
-            "where each label came from",
-            [c for c in roles.free if c in (own.said, own.source) and c is not own.label],
-        )
-        roles.take("left out: what a model said", [column for column in own.others if column in roles.free])
-    else:
-        own = None
-    roles.take("labels", labels)
-    groups = roles.asked("--group-column", [request.group_column], not own and request.group_column != "none")
-    roles.take("groups", [*groups, given.groups] if given.groups else groups)
-    splits = roles.asked("--split-column", [request.split_column], not own and request.split_column != "none")
-    for column in roles.take("split", splits[:1]):
-        roles.split = given_split(sheet, column)
+    own = _take_asked_columns(roles, given)
     encoded = roles.take("images", [column for column in roles.free if column.heading == given.images])
     roles.take("left out: empty", [c for c in roles.free if c.is_blank and c.name not in LABEL_NAMES])
 
@@ -77,20 +62,14 @@ def decide_roles(sheet: Sheet, request: Request, given: Given) -> Roles:
         _take_images(roles, bool(own), may_search=given.labels is None)
     beside_images = bool(encoded) or roles.images is not None
     if roles.split is None and not given.has_split and request.split_column != "none":
-        _take_split(roles, has_labels=bool(labels) or given.labels is not None)
+        _take_split(roles, has_labels=bool(roles.taken["labels"]) or given.labels is not None)
 
     if given.labels is not None:
         roles.labels = given.labels
     elif own:
         roles.labels, roles.origins = read_own_labels(own, request)
     else:
-        labels = labels or roles.take("labels", find_labels(roles.free, request, beside_images))
-        repeated = roles.images is not None and roles.images.column.rows_per_value > 1
-        roles.labels = read_labels(labels, request, repeated)
-        if sheet.lines is None and len(labels) == 1 and roles.labels.names is None:
-            roles.labels = _with_own_type(roles.labels, labels[0])
-        if not labels and roles.images and len(sheet.columns) == 1 and not request.predicting:
-            roles.labels = _folder_labels(roles.images.column)
+        roles.labels = _labels(roles, beside_images)
     classes = leaks.class_codes(roles.labels, len(sheet))
     leave_out_labels(roles, classes, beside_images)
     if request.group_column is None and given.groups is None:
@@ -101,6 +80,31 @@ def decide_roles(sheet: Sheet, request: Request, given: Given) -> Roles:
     else:
         take_features(roles, classes)
     return roles
+
+
+def _take_asked_columns(roles: Roles, given: Given) -> OwnFile | None:
+    """The roles that the options give. Returns the file's kind, if pixelfit wrote it and its labels are used.
+
+    One of pixelfit's own files may come beside the table that the options are for, so it need not fit them.
+    """
+    request = roles.request
+    own = recognise(roles.sheet.columns) if given.labels is None else None
+    roles.take("left out: as asked", roles.asked("--ignore-columns", request.ignore_columns, not own))
+    labels = roles.asked("--label-column", [request.label_column], not own and given.labels is None)
+    if own and labels in ([], [own.label]):
+        labels = [own.label]
+        origins = [c for c in roles.free if c in (own.said, own.source) and c is not own.label]
+        roles.take("where each label came from", origins)
+        roles.take("left out: what a model said", [column for column in own.others if column in roles.free])
+    else:
+        own = None
+    roles.take("labels", labels)
+    groups = roles.asked("--group-column", [request.group_column], not own and request.group_column != "none")
+    roles.take("groups", [*groups, given.groups] if given.groups else groups)
+    splits = roles.asked("--split-column", [request.split_column], not own and request.split_column != "none")
+    for column in roles.take("split", splits[:1]):
+        roles.split = given_split(roles.sheet, column)
+    return own
 
 
 def _take_images(roles: Roles, is_own_file: bool, may_search: bool) -> None:
@@ -123,7 +127,12 @@ def _take_images(roles: Roles, is_own_file: bool, may_search: bool) -> None:
     others = asked[:-1] or [
         column for column in sheet.columns if column not in roles.taken["left out: as asked"]
     ]
-    located = locate(sheet, candidates, others, either_root=is_own_file)
+    try:
+        located = locate(sheet, candidates, others, either_root=is_own_file)
+    except InputError:  # a name fits several files, as any small number does in a folder of downloads
+        if named or not only_numbers_rows(candidates, roles.free):
+            raise
+        return
     spare = [column for column in roles.free if column is not located.column]
     if not named and not are_images(located, spare, roles.taken["labels"]):
         return
@@ -148,6 +157,21 @@ def _take_split(roles: Roles, has_labels: bool) -> None:
         roles.take("split", split.columns)
 
 
+def _labels(roles: Roles, beside_images: bool) -> Labels:
+    """From the columns that were asked for, or else from those that are found."""
+    sheet, request, images = roles.sheet, roles.request, roles.images
+    columns = roles.taken["labels"] or roles.take("labels", find_labels(roles.free, request, beside_images))
+    if images and len(sheet.columns) == 1 and not request.predicting:
+        return _folder_labels(images.column)
+    labels = read_labels(columns, request, images is not None and images.column.rows_per_value > 1)
+    is_typed = sheet.lines is None  # Parquet or a data frame, rather than text
+    return (
+        _with_own_type(labels, columns[0])
+        if is_typed and len(columns) == 1 and labels.names is None
+        else labels
+    )
+
+
 def _folder_labels(paths: Column) -> Labels:
     """A bare list of paths, such as pizza/1008104, is labelled by their folders."""
     folders = [PureWindowsPath(text).parent.name for text in paths.texts]
@@ -158,10 +182,10 @@ def _folder_labels(paths: Column) -> Labels:
 
 def _with_own_type(labels: Labels, column: Column) -> Labels:
     """Whole numbers stay numbers where the table stores them as such, as they do in an array."""
-    typed = column.numbers is not None and column.numbers.dtype.kind in "iu" and not column.holds_classes
-    if not typed or column.numbers is None or labels.values is None:
+    numbers = column.numbers
+    if numbers is None or numbers.dtype.kind not in "iu" or column.holds_classes or labels.values is None:
         return labels
-    return labels._replace(values=column.numbers.copy()) if labels.values[0].isdecimal() else labels
+    return labels._replace(values=numbers.copy()) if labels.values[0].isdecimal() else labels
 
 
 def _take_groups(roles: Roles, classes: Indices, beside_images: bool) -> None:

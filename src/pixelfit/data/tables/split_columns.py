@@ -15,8 +15,8 @@ from pixelfit.runtime.text import quoted
 _TRAINING_SHARE = 0.6  # the least that a customary split trains on
 _MOST_PARTS = 12  # spellings in one column; more make it a column of names
 # Words that name a part in a table's cell, though they would be too rash a guess for a folder.
-_SHORT = dict.fromkeys(("tr", "trn", "learn", "learning", "calibration"), "train")
-_SHORT |= {"va": "val", "development": "val", "te": "test", "tst": "test"}
+_CELL_WORDS = dict.fromkeys(("tr", "trn", "learn", "learning", "calibration"), "train")
+_CELL_WORDS |= {"va": "val", "development": "val", "te": "test", "tst": "test"}
 _FILLER = frozenset({"is", "in", "for", "use", "used", "set", "split", "data", "image", "img", "row", "flag"})
 
 
@@ -31,7 +31,7 @@ class Split(NamedTuple):
 def part_named(cell: str) -> str | None:
     """The role of a cell such as `Training`, `PublicTest`, `test_2` or `held out`."""
     found = words(cell)
-    whole = role_of(cell) or _SHORT.get("".join(found))
+    whole = role_of(cell) or _CELL_WORDS.get("".join(found))
     if whole or len(found) > 3:
         return whole
     roles = {role_of(word) for word in found} - {None}

@@ -140,9 +140,9 @@ def _stands_for_class(column: Column, classes: Indices) -> bool:
     Folds by such a column would each hold out whole classes.
     """
     known = (column.codes >= 0) & (classes >= 0)
-    pairs, sizes = np.unique(np.column_stack([classes, column.codes])[known], axis=0, return_counts=True)
+    pairs, sizes = np.unique(classes[known] * len(column.values) + column.codes[known], return_counts=True)
     commonest = np.zeros(classes.max() + 1, np.intp)
-    np.maximum.at(commonest, pairs[:, 0], sizes)
+    np.maximum.at(commonest, pairs // len(column.values), sizes)
     count = np.count_nonzero(commonest)  # a class's first row agrees with itself, which shows nothing
     return bool(commonest.sum() - count > 0.75 * (known.sum() - count))
 

@@ -135,7 +135,7 @@ def load_json_lines(path: Path) -> Sheet:
     keys = dict.fromkeys(key for record in records for key in record)
     if not keys:
         raise InputError("The file is empty. Expected one JSON object a line.")
-    columns: Sequence[Column] = [
+    columns = [
         column for key in keys for column in typed_columns(key, [record.get(key) for record in records])
     ]
     return Sheet(columns, path, lines)
