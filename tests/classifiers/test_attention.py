@@ -17,7 +17,6 @@ from sklearn.linear_model import LogisticRegression
 from pixelfit import InputError, nn, use_threads
 from pixelfit.classifiers.attention import training
 from pixelfit.classifiers.attention.coordinates import Coordinates, fit_coordinates
-from pixelfit.classifiers.attention.sampling import draw_images
 from pixelfit.classifiers.attention.settings import AttentionSettings, plan
 from pixelfit.classifiers.families import FAMILIES
 from pixelfit.classifiers.task import Split, Task
@@ -189,7 +188,7 @@ def test_images_of_no_weight_have_no_say(task):
 def test_an_epoch_draws_each_image_as_often_as_its_weight_asks():
     random = np.random.default_rng(0)
     for weights in (np.ones(50), random.exponential(size=50)):
-        counts = np.bincount(draw_images(weights, random), minlength=50)
+        counts = np.bincount(training.draw_images(weights, random), minlength=50)
         assert np.abs(counts - weights / weights.mean()).max() < 1
 
 

@@ -1,1 +1,1 @@
-"""The four families, on plain arrays."""
+"""The families of classifiers, on plain arrays. `families` lists them."""

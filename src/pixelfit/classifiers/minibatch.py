@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from math import cos, pi
 from typing import TypeVar
 
 import numpy as np
@@ -32,6 +33,20 @@ class Plan:
 
 class DivergenceError(InputError):
     """The loss grew without bound."""
+
+
+def check_loss(loss: float, first_loss: float, epoch: int, rate: float) -> None:
+    """Stop training whose `loss` is NaN, or has run away from the first batch's. Epochs count from 1."""
+    if not loss < RUNAWAY * (1 + first_loss):
+        raise DivergenceError(
+            f"Training diverged in epoch {epoch}: the loss grew without bound. "
+            f"Lower learning_rate, which is {rate:.3g}, tenfold or more."
+        )
+
+
+def cosine_decay(progress: float) -> float:
+    """The share of the full rate. It eases from 1 to 0 as `progress` goes from 0 to 1."""
+    return (1 + cos(pi * progress)) / 2
 
 
 def dropout_noise(rows: int, units: int, random: np.random.Generator) -> Numbers:

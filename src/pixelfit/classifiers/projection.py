@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pixelfit.linalg.rows import blocks, moments, take
+from pixelfit.linalg.rows import BLOCK_VALUES, blocks, map_rows, moments, take
 from pixelfit.runtime.arrays import Indices, Numbers
-from pixelfit.runtime.threads import map_threads, serial_blas, stream_threads
+from pixelfit.runtime.threads import serial_blas, stream_threads
 from pixelfit.targets import Targets
 
 # No training value is scaled beyond this, or a pixel that is nearly always blank would shout when it is not.
@@ -36,13 +36,7 @@ class Projection:
 
     def of_rows(self, X: Numbers, rows: Indices) -> Numbers:
         """The projection of `X[rows]`, made a block at a time."""
-        out = np.empty((len(rows), self.width), np.float32)
-
-        def fill(part: slice) -> None:
-            out[part] = self(take(X, rows, part))
-
-        map_threads(fill, blocks(len(rows), X.shape[1], 1 << 20))
-        return out
+        return map_rows(self, X, rows, (self.width,), values=2 * BLOCK_VALUES)
 
     def before_layer(self, w: Numbers, b: Numbers) -> tuple[Numbers, Numbers]:
         """The weights and biases that do to rows what `w` and `b` do to their projections."""

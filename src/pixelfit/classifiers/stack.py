@@ -7,11 +7,11 @@ import numpy as np
 
 from pixelfit.classifiers.classifier import Classifier
 from pixelfit.classifiers.projection import Projection
-from pixelfit.linalg.rows import blocks, take
+from pixelfit.linalg.rows import map_rows
+from pixelfit.nn.network import network_forward
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.jobs import HERE, Compute
 from pixelfit.runtime.stored import Stored
-from pixelfit.runtime.threads import map_threads
 
 if TYPE_CHECKING:
     from pixelfit.runtime.graph import Graph
@@ -27,18 +27,13 @@ class AffineStack(Classifier):
 
     def scores(self, X: Numbers, compute: Compute = HERE, rows: Indices | None = None) -> Numbers:
         """(N, C) scores of (N, D) rows: those of `X[rows]`, or all of `X`."""
-        count = len(X) if rows is None else len(rows)
-        scores = np.empty((count, len(self.biases[-1])), self.weights[-1].dtype)
+        params = [array for layer in zip(self.weights, self.biases, strict=True) for array in layer]
 
-        def fill(part: slice) -> None:
-            block = take(X, rows, part).astype(self.weights[0].dtype, copy=False)
-            out = block @ self.weights[0] + self.biases[0]
-            for w, b in zip(self.weights[1:], self.biases[1:], strict=True):
-                out = np.maximum(out, 0) @ w + b
-            scores[part] = out
+        def of_block(block: Numbers) -> Numbers:
+            return np.asarray(network_forward(block.astype(self.weights[0].dtype, copy=False), params)[0])
 
-        map_threads(fill, blocks(count, max(max(w.shape) for w in self.weights)))
-        return scores
+        widest = max(max(w.shape) for w in self.weights)
+        return map_rows(of_block, X, rows, self.biases[-1].shape, self.weights[-1].dtype, widest)
 
     def after(self, projection: Projection) -> Self:
         w, b = projection.before_layer(self.weights[0], self.biases[0])

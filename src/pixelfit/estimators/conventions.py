@@ -19,7 +19,7 @@ from pixelfit.runtime.jobs import choose_compute
 from pixelfit.targets import LabelSets, OneClass, Targets
 
 
-class Classifier(ClassifierMixin, BaseEstimator):
+class FamilyEstimator(ClassifierMixin, BaseEstimator):
     """Turns what users pass into a `Task` and settings, and hands both to a family."""
 
     _family: ClassVar[Family[Any, Any]]

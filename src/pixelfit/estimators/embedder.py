@@ -64,8 +64,7 @@ class Embedder(TransformerMixin, BaseEstimator):
         return np.array([f"{name}_{column}" for column in range(count)], object)
 
     def _read(self, X: Any) -> Items:
-        if (
-            getattr(X, "ndim", 0) == 2 and X.shape[1] == 1
-        ):  # one column of paths, as `ColumnTransformer` gives
+        # One column of paths is what `ColumnTransformer` gives.
+        if getattr(X, "ndim", 0) == 2 and X.shape[1] == 1:
             X = np.asarray(X)[:, 0]
         return read_inputs(X, Request(bands=self.bands))

@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from pixelfit.classifiers.knn import FAMILY, KNNSettings, StoredNeighbors
-from pixelfit.estimators.conventions import Classifier
+from pixelfit.estimators.conventions import FamilyEstimator
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.jobs import choose_compute
 from pixelfit.targets import OneClass
 
 
-class KNNClassifier(Classifier):
+class KNNClassifier(FamilyEstimator):
     """Exact k-nearest neighbours. Equal distances go to the earlier row, equal votes to the first class.
 
     With an (N, C) `y` of 0 and 1, a row gets each label that most of its neighbours have.

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import fields
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -10,12 +11,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from pixelfit.classifiers.linear import SOFTMAX, SVM, LinearSettings
-from pixelfit.estimators.conventions import Classifier
+from pixelfit.estimators.conventions import FamilyEstimator
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.targets import OneClass
 
 
-class _LinearClassifier(Classifier):
+class _LinearClassifier(FamilyEstimator):
     """What the two share: everything but the loss."""
 
     _loss: ClassVar[Literal["softmax", "svm"]]
@@ -58,7 +59,7 @@ class _LinearClassifier(Classifier):
         return len(self.fitted_.loss_curve)
 
     def _settings(self, classes: Numbers) -> LinearSettings:
-        names = set(self.get_params()) & set(LinearSettings.__dataclass_fields__)
+        names = set(self.get_params()) & {field.name for field in fields(LinearSettings)}
         given = {name: getattr(self, name) for name in names}
         seed = check_random_state(self.random_state).randint(2**31 - 1) if self.solver == "sgd" else 0
         given |= {"class_weight": self._class_weight(classes), "random_state": int(seed)}

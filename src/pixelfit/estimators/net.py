@@ -10,13 +10,13 @@ from sklearn.utils import check_random_state
 
 from pixelfit.classifiers.net import FAMILY, NetSettings
 from pixelfit.classifiers.net.training import Trainer, fit
-from pixelfit.estimators.conventions import Classifier, read_y
+from pixelfit.estimators.conventions import FamilyEstimator, read_y
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
 from pixelfit.targets import Targets
 
 
-class NetClassifier(Classifier):
+class NetClassifier(FamilyEstimator):
     """Affine-ReLU layers and a last affine one, trained on mean loss + ½·alpha·‖W‖².
 
     hidden_layer_sizes: the units in each hidden layer.

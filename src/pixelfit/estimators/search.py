@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from pixelfit.classifiers.judging import mark
 from pixelfit.classifiers.task import Split, Task
-from pixelfit.estimators.conventions import Classifier
+from pixelfit.estimators.conventions import FamilyEstimator
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError, check_choice
 from pixelfit.targets import Targets
@@ -49,7 +49,7 @@ class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        estimator: Classifier,
+        estimator: FamilyEstimator,
         param_grid: Mapping[str, Sequence[Any]] | Sequence[Mapping[str, Sequence[Any]]],
         cv: Any = 5,
         *,
@@ -64,7 +64,7 @@ class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None, **fit_params: Any) -> Self:
         """Rows of one of `groups` share a fold. `sample_weight` weighs both the fits and the fold scores."""
-        if not isinstance(self.estimator, Classifier):
+        if not isinstance(self.estimator, FamilyEstimator):
             raise InputError(
                 f"SearchCV searches pixelfit's four classifiers, not {type(self.estimator).__name__}. "
                 "Use scikit-learn's GridSearchCV for that."

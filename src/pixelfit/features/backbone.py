@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from pixelfit.features.description import MOST_FEATURES, Fields, among, integer, is_text, numbers
+from pixelfit.features.description import MOST_FEATURES, Fields, among, integer, is_text, numbers, optional
 from pixelfit.features.extractor import ImageExtractor
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
@@ -179,8 +179,8 @@ class Backbone(ImageExtractor):
     def read_fields(cls, fields: Fields) -> dict[str, Any]:
         shared = super().read_fields(fields)
         per_channel = numbers(shared["framing"].channels)
-        path = fields.get("path", lambda value: value is None or is_text(value))
-        tokens = fields.get("tokens", lambda value: value is None or _is_token_shape(value), default=None)
+        path = fields.get("path", optional(is_text))
+        tokens = fields.get("tokens", optional(_is_token_shape), default=None)
         return shared | {
             "label": fields.get("name", is_text),
             "sha256": fields.get("sha256", lambda v: is_text(v) and bool(re.fullmatch("[0-9a-f]{64}", v))),

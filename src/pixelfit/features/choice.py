@@ -132,16 +132,19 @@ def _automatic(seen: Survey, options: FeatureOptions, device: str) -> list[str]:
 
 
 def _open(name: str, seen: Survey, options: FeatureOptions, device: str) -> ImageExtractor:
-    levels: dict[str, Any] = {"levels": seen.levels}
     if name in PLAIN:
         framing = Framing(*(seen.size or (PLAIN[name], PLAIN[name])), seen.channels)
         if name == "hog":
-            return Hog(framing=framing, cells=hog_cells(framing.height, framing.width), **levels)
-        return Pixels(framing=framing, **levels)
+            return Hog(framing=framing, cells=hog_cells(framing.height, framing.width), levels=seen.levels)
+        return Pixels(framing=framing, levels=seen.levels)
     chosen: dict[str, Any] = {**(PUBLISHED if options.published else DEFAULTS), **options.given()}
     precision = chosen.pop("precision")
-    shared: dict[str, Any] = levels | chosen | {"size": options.size and int(options.size), "device": device}
-    if name in BACKBONES or (name and Path(name).expanduser().is_dir()):
+    shared: dict[str, Any] = chosen | {
+        "size": options.size and int(options.size),
+        "levels": seen.levels,
+        "device": device,
+    }
+    if name in BACKBONES or _is_folder(name):
         source = name if name in BACKBONES else Path(name).expanduser()
         backbone = dinov2.open_dinov2(source, precision, **shared)
         # A named pooling stands for the published frame too, and a user's own weights keep theirs.
@@ -157,12 +160,15 @@ def _open(name: str, seen: Survey, options: FeatureOptions, device: str) -> Imag
 def check_names(items: Items, options: FeatureOptions) -> None:
     """Refuse features that are no name, folder or encoder. It takes no time, so it can come first."""
     for name in _split(options.names) if isinstance(items.source, Images) else ():
-        is_folder = name and Path(name).expanduser().is_dir()
-        if not (name in ("auto", *PLAIN, *BACKBONES) or is_folder or ONNX_FILE.fullmatch(name)):
+        if not (name in ("auto", *PLAIN, *BACKBONES) or _is_folder(name) or ONNX_FILE.fullmatch(name)):
             raise InputError(
                 f"features is {name!r}. Choose from auto, pixels, hog, {', '.join(BACKBONES)}, a folder of "
                 "DINOv2 weights, FILE.onnx and FILE.onnx:OUTPUT, or give several with commas between."
             )
+
+
+def _is_folder(name: str) -> bool:
+    return bool(name) and Path(name).expanduser().is_dir()
 
 
 def _checked(extractor: ImageExtractor) -> ImageExtractor:
@@ -187,8 +193,8 @@ def _already_extracted(features: str, block: Block, device: str) -> Extractor:
 
 
 def settings_of(extractor: Extractor) -> dict[str, Any]:
-    description = extractor.describe()
+    """How a backbone runs, by the names of `FeatureOptions`. Other extractors have no such settings."""
     if not isinstance(extractor, Backbone):
         return {}
     framing = extractor.framing
-    return description | {"crop": "center" if framing.shorter else "whole", "size": framing.height}
+    return extractor.describe() | {"crop": "center" if framing.shorter else "whole", "size": framing.height}

@@ -54,7 +54,7 @@ class Encoder(Backbone):
         if self.pool == "none":
             return [output.ravel()]
         if self.pool == "spatial":
-            cells = self._cells(output)
+            cells = self.cells(output)
             output = cells.reshape(-1, cells.shape[-1])
             features = output.mean(axis=0)
         else:
@@ -62,11 +62,12 @@ class Encoder(Backbone):
             features = np.concatenate(parts)
         return [features, quantise(output[-self.tokens[0] :])] if tokens and self.tokens else [features]
 
-    def _cells(self, output: Numbers) -> Numbers:
+    def cells(self, output: Numbers) -> Numbers:
         """The (h, w, T) values of each patch: none, if the output's rows have no known places."""
         if self.pool == "spatial":
             return output if self.map_channels_last else np.moveaxis(output, 0, -1)
-        for leading in LEADING_TOKENS:
+        # The patches come last, after any class token and registers.
+        for leading in () if self.pool == "none" else LEADING_TOKENS:
             if grid := self.grid_of(len(output) - leading):
                 return output[leading:].reshape(*grid, -1)
         return np.empty((0, 0, 0))
@@ -74,12 +75,12 @@ class Encoder(Backbone):
     @property
     def can_trace(self) -> bool:
         blank = np.zeros(self.framing.shape, np.uint8)
-        return self.pool != "none" and math.prod(self._cells(self.output_for(blank)).shape[:2]) > 1
+        return math.prod(self.cells(self.output_for(blank)).shape[:2]) > 1
 
     def trace(self, frame: Numbers) -> Trace:
         """The network is closed to us, so a class token is taken to move as the patches' mean does."""
         output = self.output_for(frame)
-        (features, *tokens), cells = self._pooled(output, tokens=True), self._cells(output)
+        (features, *tokens), cells = self._pooled(output, tokens=True), self.cells(output)
         change = (cells.mean(axis=(0, 1)) - cells) / (math.prod(cells.shape[:2]) - 1)
         without = features + np.tile(change, len(self.pool.split("+")))
         return Trace(features, without, tokens[0] if tokens else None)
@@ -177,21 +178,16 @@ def open_encoder(
     encoder = replace(encoder, output=output, channels_last=channels_last, **steps)
 
     blank = np.zeros(encoder.framing.shape, np.uint8)
-    shape = encoder.output_for(blank).shape
-    if not shape:
+    found = encoder.output_for(blank)
+    if not found.shape:
         raise InputError(f"Output {output} of {path} has no batch axis. Export it as (N, D).")
-    if len(shape) == 2 and min(shape) > 1:
-        side = math.isqrt(shape[0])  # the patches come last, after any class token and registers
-        is_grid = shape[0] - side**2 in LEADING_TOKENS and blank.shape[0] == blank.shape[1]
-        encoder, grid = replace(encoder, pool=pool or "cls+mean"), (side * is_grid, side, shape[1])
-    elif len(shape) == 3:
-        last = _has_channels_last(shape, encoder)
-        encoder = replace(encoder, pool="spatial", map_channels_last=last)
-        grid = shape if last else (*shape[1:], shape[0])
-    else:
-        grid = (0, 0, 0)
-    if not pool and grid[0] == grid[1] > 1 and math.prod(grid) <= LARGEST_TOKENS:
-        encoder = replace(encoder, tokens=(grid[0] * grid[1], grid[2]))
+    if found.ndim == 2 and min(found.shape) > 1:
+        encoder = replace(encoder, pool=pool or "cls+mean")
+    elif found.ndim == 3:
+        encoder = replace(encoder, pool="spatial", map_channels_last=_has_channels_last(found.shape, encoder))
+    rows, columns, width = encoder.cells(found).shape
+    if not pool and rows == columns > 1 and rows * columns * width <= LARGEST_TOKENS:
+        encoder = replace(encoder, tokens=(rows * columns, width))
     return replace(encoder, columns=len(encoder.embed_frame(blank, tokens=False)[0]))
 
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from pixelfit.data.images.decoding import as_image as as_image
-from pixelfit.data.images.decoding import boxed
+from pixelfit.data.images.decoding import as_image, boxed
 from pixelfit.runtime.arrays import Numbers
 
 THUMBNAIL_SIDE = 16

@@ -7,12 +7,11 @@ from pathlib import Path
 
 from PIL import Image
 
-from pixelfit.data.images.decoding import AS_VIEWED, decode
+from pixelfit.data.images.decoding import AS_VIEWED, as_image, decode
 from pixelfit.data.images.levels import Levels
 from pixelfit.data.images.stored import UnreadableImage
 from pixelfit.data.items import Images
 from pixelfit.features.batch import file_size
-from pixelfit.features.framing import as_image
 from pixelfit.labelling.cache import ProjectCache
 from pixelfit.labelling.collection import Collection
 

@@ -5,6 +5,7 @@ from functools import reduce
 from itertools import compress
 from math import prod
 from mmap import mmap
+from typing import Any
 
 import numpy as np
 
@@ -57,6 +58,28 @@ def take(X: Numbers, rows: Indices | None, part: slice) -> Numbers:
     picked = rows[part]
     consecutive = len(picked) and picked[0] >= 0 and (picked[1:] - picked[:-1] == 1).all()
     return X[picked[0] : picked[-1] + 1] if consecutive else X[picked]
+
+
+def map_rows(
+    function: Callable[[Numbers], Numbers],
+    X: Numbers,
+    rows: Indices | None,
+    shape: tuple[int, ...],
+    dtype: Any = np.float32,
+    width: int | None = None,
+    values: int = BLOCK_VALUES,
+) -> Numbers:
+    """`function` of `X[rows]`, a block at a time on the threads. It answers in `shape` for each row.
+
+    A block has about `values` values, where a row counts as `width` of them, or else as many as it has.
+    """
+    out = np.empty((len(X if rows is None else rows), *shape), dtype)
+
+    def fill(part: slice) -> None:
+        out[part] = function(take(X, rows, part))
+
+    map_threads(fill, blocks(len(out), width or prod(X.shape[1:]), values))
+    return out
 
 
 def gather(X: Numbers, rows: Indices) -> Numbers:

@@ -69,7 +69,7 @@ class ProjectedSketch(ByteSketch):
         return codes, terms._replace(slack=terms.slack + wide.slack)
 
 
-def fit_projection(frame: Frame, rows: Subset, count: int) -> ProjectedSketch | None:
+def fit_projected_sketch(frame: Frame, rows: Subset, count: int) -> ProjectedSketch | None:
     """A sketch on `count` principal directions, unless they miss too much."""
     spectrum = principal_axes(frame.points(rows.sample(AXES_ROWS)), count)
     if not spectrum.variances.sum() > LEAST_CAPTURED * spectrum.total:

@@ -13,7 +13,7 @@ from pixelfit.neighbors.device import device_screen
 from pixelfit.neighbors.distances import MANHATTAN
 from pixelfit.neighbors.frame import fit_frame
 from pixelfit.neighbors.int8 import MOST_COLUMNS
-from pixelfit.neighbors.products import ByteSketch, FloatSketch, fit_projection
+from pixelfit.neighbors.products import ByteSketch, FloatSketch, fit_projected_sketch
 from pixelfit.neighbors.rerank import Best, Chunk, measure_all
 from pixelfit.neighbors.subset import Subset
 from pixelfit.neighbors.tree import tree_screen
@@ -82,7 +82,7 @@ def open_route(name: str, rows: Subset, metric: int, k: int) -> Route | None:
     if name == "bytes":
         return _sketched(ByteSketch(frame), width, SESSION_COPIES)
     if name == "projected":
-        sketch = fit_projection(frame, rows, NARROW)
+        sketch = fit_projected_sketch(frame, rows, NARROW)
         return None if sketch is None else _sketched(sketch, NARROW, SESSION_COPIES)
     if name in ("grouped", "absolute"):
         count = min(2 * NARROW, width // 3) if name == "grouped" else width

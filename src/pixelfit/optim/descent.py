@@ -42,15 +42,18 @@ class Optimizer(NamedTuple):
 
 
 def _zeros(count: int) -> Callable[[Array], State]:
+    """The `init` of an optimiser that keeps `count` running averages."""
     return lambda w: State(0, tuple(array_namespace(w).zeros_like(w) for _ in range(count)))
 
 
 def _sgd(w: Array, dw: Array, state: State, rate: float, alpha: float = 0.0) -> State:
+    """Step straight down the gradient."""
     w -= rate * (dw + alpha * w)
     return State(state.steps + 1, state.averages)
 
 
 def _momentum(w: Array, dw: Array, state: State, rate: float, alpha: float = 0.0) -> State:
+    """The gradient pushes a velocity, and the velocity moves `w`. Pushes that agree add up."""
     (velocity,) = state.averages
     velocity *= MOMENTUM
     velocity -= rate * (dw + alpha * w) + TINY
@@ -69,6 +72,7 @@ def adam_step(w: Array, g: Array, m: Array, v: Array, t: Array, rate: Array) -> 
 
 
 def _adam(w: Array, dw: Array, state: State, rate: float, alpha: float = 0.0) -> State:
+    """`adam_step` in place: compiled for NumPy arrays, and as it is written for any others."""
     t, (m, v) = state.steps + 1, state.averages
     if isinstance(w, np.ndarray) and w.flags.c_contiguous:
         _adam_in_one_pass(w.ravel(), dw.ravel(), m.ravel(), v.ravel(), *np.array([t, rate, alpha], w.dtype))

@@ -13,12 +13,12 @@ from PIL import Image
 
 from pixelfit.data.feature_table import FeatureTable
 from pixelfit.data.images.containers import UnreadableImage
-from pixelfit.data.images.decoding import decode
+from pixelfit.data.images.decoding import as_image, decode
 from pixelfit.data.images.levels import BYTES, Levels, to_bytes
 from pixelfit.data.items import Encoded, Items
 from pixelfit.features.description import Fields
 from pixelfit.features.extractor import read_levels
-from pixelfit.features.framing import Framing, as_image, thumbnail
+from pixelfit.features.framing import Framing, thumbnail
 from pixelfit.model import Model
 
 SIDE = 144  # pure noise of this size is a 13 kB JPEG, which keeps a full page under 3 MB

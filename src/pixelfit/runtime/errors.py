@@ -1,9 +1,11 @@
-"""The one error that blames the input or the call rather than the program."""
+"""The one error that blames the input or the call rather than the program, and the checks of settings."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from importlib import import_module
-from numbers import Integral
+from math import inf
+from numbers import Integral, Real
 from types import ModuleType
+from typing import Any, NamedTuple
 
 
 class InputError(ValueError):
@@ -16,10 +18,32 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
         raise InputError(f"{name} is {value!r}. Choose from: {', '.join(map(str, choices))}.")
 
 
+class Allowed(NamedTuple):
+    """The numbers that a setting may take."""
+
+    test: Callable[[Any], bool]
+    in_words: str
+
+
+def whole_from(least: int) -> Allowed:
+    """The whole numbers from `least` up."""
+    return Allowed(lambda x: isinstance(x, Integral) and int(x) >= least, f"a whole number, at least {least}")
+
+
+COUNT = whole_from(1)
+POSITIVE = Allowed(lambda x: 0 < x < inf, "a positive number")
+
+
+def check_number(name: str, value: object, allowed: Allowed, *words: str | None) -> None:
+    """Refuse a `value` of the setting `name` that is neither an `allowed` number nor one of `words`."""
+    if not (allowed.test(value) if isinstance(value, Real) else value in words):
+        wanted = " or ".join([allowed.in_words, *map(repr, words)])
+        raise InputError(f"{name} is {value!r}. It must be {wanted}.")
+
+
 def check_at_least(name: str, value: object, least: int) -> None:
     """Refuse a `value` of the setting `name` that is not a whole number from `least` up."""
-    if not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} is {value!r}. It must be a whole number, at least {least}.")
+    check_number(name, value, whole_from(least))
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

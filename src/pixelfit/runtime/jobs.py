@@ -13,7 +13,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from pixelfit.runtime.arrays import Numbers, check_device
+from pixelfit.runtime.arrays import Array, Numbers, check_device, to_device
 from pixelfit.runtime.cluster import DaskExecutor
 from pixelfit.runtime.errors import InputError
 
@@ -32,6 +32,15 @@ class Compute:
 
     device: str = "cpu"
     executor: Executor | None = None
+
+    @property
+    def on_cpu(self) -> bool:
+        """Whether the arithmetic is NumPy's, which our threads can share."""
+        return self.device == "cpu"
+
+    def put(self, array: Numbers) -> Array:
+        """`array` where the arithmetic runs."""
+        return to_device(array, self.device)
 
 
 HERE = Compute()

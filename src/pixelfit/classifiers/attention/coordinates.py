@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pixelfit.classifiers.attention.sampling import draw_tokens
 from pixelfit.classifiers.projection import within_class_whitening
 from pixelfit.classifiers.task import Task
 from pixelfit.linalg.rows import blocks
-from pixelfit.runtime.arrays import Array, Indices
+from pixelfit.runtime.arrays import Array, Indices, Numbers
 
 SAMPLES = 2048  # images drawn to measure the variation, or SAMPLES_PER_CLASS a class if that is more
 SAMPLES_PER_CLASS = 4
@@ -46,3 +45,9 @@ def fit_coordinates(task: Task, rows: Indices, random: np.random.Generator) -> C
     gain = 1 / np.maximum(singles.std(axis=0), 1)  # a deviation under one step of int8 is rounding
     whitening = within_class_whitening((means - mean) * gain, task.targets.take(picked), WHITENING, FLOOR)
     return Coordinates(mean, gain, gain[:, None] * whitening)
+
+
+def draw_tokens(X: Numbers, rows: Indices, count: int, random: np.random.Generator) -> Numbers:
+    """At most `count` different tokens of each of the images `X[rows]`. Only those are read from disk."""
+    patches = random.random((len(rows), X.shape[1])).argsort(axis=1)[:, :count]
+    return X[rows[:, None], patches]

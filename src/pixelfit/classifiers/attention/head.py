@@ -1,20 +1,17 @@
 """A fitted attention head: attention pooling, then an affine layer."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from math import prod
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from pixelfit.classifiers.classifier import Classifier
-from pixelfit.linalg.rows import blocks, take
+from pixelfit.linalg.rows import map_rows
 from pixelfit.nn.attention import attention_forward, attention_weights
 from pixelfit.nn.layers import affine_forward
 from pixelfit.runtime.arrays import Indices, Numbers
 from pixelfit.runtime.jobs import HERE, Compute
 from pixelfit.runtime.stored import Stored
-from pixelfit.runtime.threads import map_threads
 
 if TYPE_CHECKING:
     from pixelfit.runtime.graph import Graph
@@ -33,19 +30,20 @@ class Head(Classifier):
         """(N, C) scores of (N, P, D) tokens: those of `X[rows]`, or all of `X`."""
 
         def of_block(tokens: Numbers) -> Numbers:
-            pooled, _ = attention_forward(tokens, self.queries)
+            pooled, _ = attention_forward(tokens.astype(np.float32), self.queries)
             return np.asarray(affine_forward(pooled, self._matrix, self.bias)[0])
 
-        return _in_blocks(of_block, X, rows, self.bias.shape)
+        return map_rows(of_block, X, rows, self.bias.shape)
 
     def patch_scores(self, X: Numbers) -> Numbers:
         """(N, P, C): what each patch adds to each class's score. Their sum plus `bias` is `scores`."""
 
         def of_block(tokens: Numbers) -> Numbers:
+            tokens = tokens.astype(np.float32)
             by_query = zip(attention_weights(tokens, self.queries).swapaxes(0, 1), self.weights, strict=True)
             return np.asarray(sum(attention[..., None] * (tokens @ w) for attention, w in by_query))
 
-        return _in_blocks(of_block, X, None, (X.shape[1], len(self.bias)))
+        return map_rows(of_block, X, None, (X.shape[1], len(self.bias)))
 
     def stored(self) -> Stored:
         arrays = {"queries": self.queries, "weights": self.weights, "bias": self.bias}
@@ -68,16 +66,3 @@ class Head(Classifier):
     def _matrix(self) -> Numbers:
         """The weights as those of an affine layer, (M·D, C)."""
         return self.weights.reshape(-1, len(self.bias))
-
-
-def _in_blocks(
-    function: Callable[[Numbers], Numbers], X: Numbers, rows: Indices | None, shape: tuple[int, ...]
-) -> Numbers:
-    """`function` of the tokens, which answers in `shape` for each image. Few are in float32 at a time."""
-    out = np.empty((len(X if rows is None else rows), *shape), np.float32)
-
-    def fill(part: slice) -> None:
-        out[part] = function(take(X, rows, part).astype(np.float32))
-
-    map_threads(fill, blocks(len(out), prod(X.shape[1:])))
-    return out

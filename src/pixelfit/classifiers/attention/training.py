@@ -2,21 +2,19 @@
 
 from collections.abc import Callable
 from functools import partial
-from math import cos, pi
 
 import numpy as np
 from array_api_compat import array_namespace
 
-from pixelfit.classifiers.attention.coordinates import Coordinates, fit_coordinates
+from pixelfit.classifiers.attention.coordinates import Coordinates, draw_tokens, fit_coordinates
 from pixelfit.classifiers.attention.head import Head
-from pixelfit.classifiers.attention.sampling import draw_images, draw_tokens
 from pixelfit.classifiers.attention.settings import AttentionSettings, plan
-from pixelfit.classifiers.minibatch import RUNAWAY, DivergenceError, dropout_mask, dropout_noise
+from pixelfit.classifiers.minibatch import check_loss, cosine_decay, dropout_mask, dropout_noise
 from pixelfit.classifiers.task import Task, weighted_rows
 from pixelfit.nn.attention import attention_backward_queries, attention_forward
 from pixelfit.nn.layers import affine_backward, affine_forward
 from pixelfit.optim.descent import adam
-from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device, to_numpy
+from pixelfit.runtime.arrays import Array, Indices, Numbers, to_numpy
 from pixelfit.runtime.progress import progress_bar
 from pixelfit.runtime.threads import serial_blas, stop_if_cancelled
 
@@ -43,14 +41,14 @@ def train(
     """A head trained on `rows`. `advance` is told each further share of the work that is done."""
     rows, weights = weighted_rows(task, rows, settings.class_weight)
     random = np.random.default_rng(settings.random_state)
-    put = partial(to_device, device=task.compute.device)
+    put = task.compute.put
     coordinates = Coordinates(*map(put, fit_coordinates(task, rows, random)))
-    shares = task.targets.take(rows).class_sizes(weights) / weights.sum()
-    params = [put(param) for param in _initial(task.X.shape[2], settings.n_queries, shares, random)]
+    guess = task.targets.take(rows).blind_guess(weights / weights.sum()).scores
+    params = [put(param) for param in _initial(task.X.shape[2], settings.n_queries, guess, random)]
     states, course = [adam.init(param) for param in params], plan(settings, len(rows))
 
     losses: list[float] = []
-    for _ in range(course.epochs):
+    for epoch in range(1, course.epochs + 1):
         for batch in np.array_split(rows[draw_images(weights, random)], course.batches):
             stop_if_cancelled()
             tokens = put(draw_tokens(task.X, batch, settings.n_tokens, random))
@@ -58,7 +56,7 @@ def train(
             criterion = partial(task.targets.loss, matrix=put(task.targets.take(batch).matrix()))
             loss, gradients = backprop(tokens, mask, criterion, params, coordinates)
             losses.append(loss)
-            _check(loss < RUNAWAY * (1 + losses[0]), settings)
+            check_loss(loss, losses[0], epoch, course.rate)
 
             share = _schedule((len(losses) - 0.5) / (course.epochs * course.batches))
             for i, param in enumerate(params):
@@ -68,8 +66,19 @@ def train(
             advance(1 / course.epochs)
 
     arrays = _in_token_units(params, coordinates)
-    _check(all(np.isfinite(array).all() for array in arrays), settings)  # no batch has seen the last step
+    if not all(np.isfinite(array).all() for array in arrays):  # no batch has seen the last step's weights
+        check_loss(np.nan, losses[0], course.epochs, course.rate)
     return Head(*arrays, loss_curve=tuple(np.reshape(losses, (course.epochs, -1)).mean(axis=1).tolist()))
+
+
+def draw_images(weights: Numbers, random: np.random.Generator) -> Indices:
+    """One epoch's shuffled indices into `weights`. Each comes as often as its weight asks, give or take one.
+
+    With equal weights, each comes once. Drawing a rare class's images more often gives the same mean gradient
+    as multiplying their losses, with less noise.
+    """
+    ends = np.cumsum(weights / weights.mean())
+    return random.permutation(np.searchsorted(ends[:-1], np.arange(len(weights)) + random.random()))
 
 
 def backprop(
@@ -97,17 +106,17 @@ def backprop(
     return float(losses.mean()), [dqueries, dw, db]
 
 
-def _initial(width: int, n_queries: int, shares: Numbers, random: np.random.Generator) -> list[Numbers]:
-    """Queries, weights and a bias that give every image each class at about its share of the images."""
+def _initial(width: int, n_queries: int, guess: Numbers, random: np.random.Generator) -> list[Numbers]:
+    """Queries, weights and a bias that give every image about the (C,) scores of the blind `guess`."""
     queries = QUERY_SCALE * random.standard_normal((width, n_queries), np.float32)
-    w = WEIGHT_SCALE * random.standard_normal((n_queries * width, len(shares)), np.float32)
-    bias = np.log(np.maximum(shares, ABSENT_SHARE)).astype(np.float32)
+    w = WEIGHT_SCALE * random.standard_normal((n_queries * width, len(guess)), np.float32)
+    bias = np.maximum(guess, np.log(ABSENT_SHARE)).astype(np.float32)
     return [queries, w, bias]
 
 
 def _schedule(progress: float) -> float:
     """The share of the full rate, as `progress` goes from 0 to 1: a short rise, then a cosine's fall."""
-    return min(progress / WARM_UP, 1) * (1 + cos(pi * progress)) / 2
+    return min(progress / WARM_UP, 1) * cosine_decay(progress)
 
 
 def _in_token_units(params: list[Array], coordinates: Coordinates) -> tuple[Numbers, Numbers, Numbers]:
@@ -115,11 +124,3 @@ def _in_token_units(params: list[Array], coordinates: Coordinates) -> tuple[Numb
     (queries, w, b), (mean, gain, whitening) = map(to_numpy, params), map(to_numpy, coordinates)
     weights = whitening @ w.reshape(-1, len(mean), len(b))
     return gain[:, None] * queries, weights, b - (mean @ weights).sum(axis=0)
-
-
-def _check(sound: bool, settings: AttentionSettings) -> None:
-    if not sound:
-        raise DivergenceError(
-            "Training the attention head diverged: the loss grew without bound. "
-            f"Lower learning_rate, which is {settings.learning_rate:.3g}, tenfold or more."
-        )

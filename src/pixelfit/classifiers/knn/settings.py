@@ -1,12 +1,10 @@
 """Which neighbours vote, and how much each vote counts."""
 
 from dataclasses import dataclass, field
-from math import inf
-from numbers import Integral, Real
 
 from pixelfit.classifiers.task import ClassWeight
 from pixelfit.neighbors import METRICS
-from pixelfit.runtime.errors import InputError, check_choice
+from pixelfit.runtime.errors import COUNT, POSITIVE, check_choice, check_number
 
 WEIGHTINGS = ("uniform", "distance", "softmax")
 GRADING_NEIGHBORS = 20  # enough to find another class near any doubtful row
@@ -29,12 +27,10 @@ class KNNSettings:
     graded: bool = field(default=False, metadata={"listed": False})
 
     def __post_init__(self) -> None:
-        if not isinstance(self.n_neighbors, Integral) or self.n_neighbors < 1:
-            raise InputError(f"n_neighbors is {self.n_neighbors!r}. It must be a whole number, at least 1.")
+        check_number("n_neighbors", self.n_neighbors, COUNT)
         check_choice("metric", self.metric, METRICS)
         check_choice("weights", self.weights, WEIGHTINGS)
-        if not isinstance(self.temperature, Real) or not 0 < self.temperature < inf:
-            raise InputError(f"temperature is {self.temperature!r}. It must be a positive number.")
+        check_number("temperature", self.temperature, POSITIVE)
 
     def neighbors_needed(self, rows: int) -> int:
         """How many neighbours a score is made from, when there are `rows` to choose from."""

@@ -10,6 +10,7 @@ from pixelfit.classifiers.knn.settings import KNNSettings
 from pixelfit.linalg.rows import blocks
 from pixelfit.nn.losses import label_signs
 from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.targets import OneClass
 
 if TYPE_CHECKING:
     from pixelfit.runtime.graph import Graph
@@ -76,7 +77,7 @@ class ClassVote(Vote):
         votes[~votes.any(axis=1)] = self._fallback
         votes /= votes.sum(axis=1, keepdims=True)
         if self.settings.graded:
-            winner = votes.argmax(axis=1)
+            winner = OneClass.decide(votes)
             agree = (labels == winner[:, None])[..., None]
             votes[np.arange(count), winner] += _lead(distances, agree, ~agree)[:, 0]
         return votes

@@ -18,7 +18,7 @@ from pixelfit.classifiers.task import Task
 from pixelfit.linalg.products import thin_product
 from pixelfit.linalg.rows import BLOCK_VALUES, blocks, is_mapped, take
 from pixelfit.optim.lbfgs import Point, Search
-from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device
+from pixelfit.runtime.arrays import Array, Indices, Numbers
 from pixelfit.runtime.threads import serial_blas, stop_if_cancelled, stream_threads
 
 TILE_VALUES = 4 * BLOCK_VALUES  # values of X in a tile: it is still in cache when its second product starts
@@ -64,7 +64,7 @@ class Tiles:
         return LOSSES[type(self.task.targets)]
 
     def array(self, values: Numbers) -> Array:
-        return to_device(np.asarray(values, self.dtype), self.task.compute.device)
+        return self.task.compute.put(np.asarray(values, self.dtype))
 
     def read(self, part: slice) -> Array:
         if self.kept and part.start in self.kept:
@@ -100,13 +100,13 @@ def cut_tiles(
     subtracts = bool((mean**2 > FAR_OFFSET**2 * variances).any())
     # Converting bytes again is quicker than fetching their float copies from memory.
     rereads = is_mapped(task.X) or (task.X.itemsize == 1 and not subtracts)
-    limit = KEPT_DEVICE_BYTES if task.compute.device != "cpu" else 0 if rereads else KEPT_BYTES
+    limit = (0 if rereads else KEPT_BYTES) if task.compute.on_cpu else KEPT_DEVICE_BYTES
     return Tiles(
         task,
         rows,
         strays,
         blocks(count, 1, -(-count // pieces)),
-        to_device(np.asfortranarray(task.y[rows]), task.compute.device),
+        task.compute.put(np.asfortranarray(task.y[rows])),
         dtype,
         mean.astype(np.result_type(task.X, dtype)).astype(np.float64),  # a value that `read` can subtract
         subtracts,
@@ -165,7 +165,7 @@ def answer(tiles: Tiles, queries: Sequence[Query]) -> list[list[Array]]:
         scores += NOT_DENORMAL
         return [[thin_product(scores, tile), xp.sum(scores, axis=1)], *totals]
 
-    run = stream_threads if len(tiles.parts) > 1 and tiles.task.compute.device == "cpu" else map
+    run = stream_threads if len(tiles.parts) > 1 and tiles.task.compute.on_cpu else map
     (dW, db), *totals = reduce(_add, run(sums, tiles.parts))
     gradients = xp.concat([dW - db[:, None] * offset, db[:, None]], axis=1)
     return [[gradients[span], *total] for span, total in zip(spans, totals, strict=True)]

@@ -12,7 +12,7 @@ from pixelfit.classifiers.linear.passes import Tiles
 from pixelfit.classifiers.linear.preconditioner import Preconditioner
 from pixelfit.classifiers.linear.settings import LinearFit, LinearSettings
 from pixelfit.optim.lbfgs import History, Point, dot
-from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device, to_numpy
+from pixelfit.runtime.arrays import Array, Indices, Numbers, to_numpy
 from pixelfit.targets import BlindGuess
 
 # L-BFGS remembers as many steps as fit in HISTORY_VALUES numbers, within these limits.
@@ -56,7 +56,7 @@ class Problem:
         """The (n, C) columns of `targets` that the model has scores for."""
         if len(self.classes) == targets.shape[1]:
             return targets
-        return targets.T[to_device(self.classes, self.tiles.task.compute.device)].T
+        return targets.T[self.tiles.task.compute.put(self.classes)].T
 
     def constant_model(self, biases: Numbers) -> Array:
         """The model that gives every row the scores `biases`."""

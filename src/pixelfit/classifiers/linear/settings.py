@@ -1,14 +1,13 @@
 """What a linear model is asked to be, and what it turns out as."""
 
 from dataclasses import dataclass, field
-from numbers import Integral, Real
 from typing import Literal
 
 import numpy as np
 
 from pixelfit.classifiers.stack import AffineStack
 from pixelfit.classifiers.task import ClassWeight
-from pixelfit.runtime.errors import InputError, check_choice
+from pixelfit.runtime.errors import COUNT, POSITIVE, check_choice, check_number
 
 TOLERANCES = {"softmax": 1e-4, "svm": 1e-3}
 MAX_ITERS = {"auto": 10_000, "sgd": 1_500}  # the second is the course's
@@ -18,9 +17,8 @@ MAX_ITERS = {"auto": 10_000, "sgd": 1_500}  # the second is the course's
 class LinearSettings:
     """See the estimators for each setting's meaning."""
 
-    loss: Literal["softmax", "svm"] = field(
-        default="softmax", metadata={"listed": False}
-    )  # the family says it
+    # The family's name already says which loss it is, so a candidate does not list it.
+    loss: Literal["softmax", "svm"] = field(default="softmax", metadata={"listed": False})
     alpha: float | Literal["scale"] = "scale"
     margin: float = 1.0
     solver: Literal["auto", "sgd"] = "auto"
@@ -35,12 +33,12 @@ class LinearSettings:
         check_choice("loss", self.loss, TOLERANCES)
         check_choice("solver", self.solver, MAX_ITERS)
         if not (self.solver == "sgd" and self.alpha == 0):  # without a penalty there may be no optimum
-            _check_positive("alpha", self.alpha, Real, "scale")
-        _check_positive("margin", self.margin, Real)
-        _check_positive("tol", self.tol, Real, None)
-        _check_positive("max_iter", self.max_iter, Integral, None)
-        _check_positive("learning_rate", self.learning_rate, Real, "auto")
-        _check_positive("batch_size", self.batch_size, Integral)
+            check_number("alpha", self.alpha, POSITIVE, "scale")
+        check_number("margin", self.margin, POSITIVE)
+        check_number("tol", self.tol, POSITIVE, None)
+        check_number("max_iter", self.max_iter, COUNT, None)
+        check_number("learning_rate", self.learning_rate, POSITIVE, "auto")
+        check_number("batch_size", self.batch_size, COUNT)
 
     @property
     def tolerance(self) -> float:
@@ -56,9 +54,3 @@ class LinearFit(AffineStack):
     """A stack of one layer, and how near it came to the optimum."""
 
     gap: float = np.nan  # relative to the objective: proven for the SVM, estimated for softmax, NaN after SGD
-
-
-def _check_positive(name: str, value: object, kind: type, *words: str | None) -> None:
-    if not (0 < value < np.inf if isinstance(value, kind) else value in words):  # type: ignore[operator]
-        wanted = ["a positive whole number" if kind is Integral else "a positive number", *map(repr, words)]
-        raise InputError(f"{name} is {value!r}. It must be {' or '.join(wanted)}.")

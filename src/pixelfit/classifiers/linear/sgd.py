@@ -10,7 +10,7 @@ from pixelfit.linalg.rows import moments
 from pixelfit.linalg.spectrum import principal_axes
 from pixelfit.optim.descent import sgd
 from pixelfit.optim.lbfgs import dot
-from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device, to_numpy
+from pixelfit.runtime.arrays import Array, Indices, Numbers, to_numpy
 from pixelfit.runtime.threads import serial_blas, stop_if_cancelled
 
 
@@ -22,25 +22,22 @@ def fit_sgd(task: Task, rows: Indices, weights: Numbers, alpha: float, settings:
     """
     guess = task.targets.take(rows).blind_guess(weights)
     classes, targets = guess.learnable, task.targets.take(rows).only(guess.learnable)
-    loss = (
-        targets.loss if settings.loss == "softmax" else partial(targets.hinge, margin=float(settings.margin))
-    )
+    is_softmax = settings.loss == "softmax"
+    loss = targets.loss if is_softmax else partial(targets.hinge, margin=float(settings.margin))
     automatic = settings.learning_rate == "auto"
-    mean, unit = np.zeros(task.X.shape[1]), 1.0
-    if settings.learning_rate == "auto":
+    if automatic:
         mean = moments(task.X, rows, weights)[0]
         unit = float(np.sqrt(principal_axes(task.X, 1, rows).variances[0])) or 1.0
         alpha /= unit**2
         # The softmax's curvature is at most ½ there. The hinge's gradient grows with the number of classes.
-        rate = 1 / (
-            alpha + (0.5 if settings.loss == "softmax" else max(len(classes), 1) / 2 / settings.margin)
-        )
+        curvature = 0.5 if is_softmax else max(len(classes), 1) / 2 / settings.margin
+        rate = 1 / (alpha + curvature)
     else:
-        rate = settings.learning_rate
+        mean, unit, rate = np.zeros(task.X.shape[1]), 1.0, float(settings.learning_rate)
     dtype = np.result_type(task.X, np.float32)
 
     def array(values: Numbers) -> Array:
-        return to_device(values.astype(dtype, copy=False), task.compute.device)
+        return task.compute.put(values.astype(dtype, copy=False))
 
     W, b = array(np.zeros((len(mean), len(classes)))), array(np.zeros(len(classes)))
     centre, states, curve = array(mean), [sgd.init(W), sgd.init(b)], []

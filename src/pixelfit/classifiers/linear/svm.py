@@ -51,6 +51,33 @@ class _RoundEnd:
     flows: Numbers  # the new multipliers, summed as `duality` needs them
 
 
+class _Bounds:
+    """What the rounds of one alpha have shown: the optimum's value lies between `lower` and `upper`."""
+
+    def __init__(self, start: Array, tolerance: float, baseline: float) -> None:
+        self.best, self.upper = start, np.inf  # the best model so far, and its objective
+        self.lower = 0.0  # proven by `lower_bound`
+        self.allowed = np.inf  # the gap between the two that is small enough
+        self.curve: list[float] = []  # `upper` after each step, and after each round
+        self.idle_passes = 0  # since `upper` last fell by more than `allowed`
+        self._tolerance, self._baseline, self._upper_then = tolerance, baseline, np.inf
+
+    def record(self, model: Array, value: float, steps: int, passes: int) -> None:
+        """Take in a round, which took `steps` and `passes` to reach a `model` whose objective is `value`."""
+        self.curve += [self.upper] * steps if self.curve else []
+        if value < self.upper:
+            self.best, self.upper = model, value
+        self.curve.append(self.upper)
+        self.allowed = allowed_gap(self._tolerance, self.upper, self._baseline)
+        self.idle_passes += passes
+        if self.upper < self._upper_then - self.allowed:
+            self._upper_then, self.idle_passes = self.upper, 0
+
+    def closed_by(self, lower: float) -> bool:
+        """Whether `lower` would show that the best model is close enough to the optimum."""
+        return self.upper - lower <= self.allowed
+
+
 class SVMSolver:
     """Solves one problem for falling alphas. Each starts from the model and multipliers of the one before."""
 
@@ -68,43 +95,32 @@ class SVMSolver:
     def solve(self, alpha: float) -> NeedsPasses[LinearFit]:
         """The model for `alpha`, which is lower than any before it."""
         problem, settings = self.problem, self.problem.settings
-        baseline = self.margin * self.losses.terms_per_row(len(self.x))
         point = yield from self._evaluate(self._warm_start(alpha))
-        best, upper, lower = point.x, np.inf, 0.0  # the optimum's value lies between `lower` and `upper`
-        allowed = multiplier_gap = last_gain_value = np.inf
-        last_gain_pass = self.passes
-        curve: list[float] = []
+        bounds = _Bounds(point.x, settings.tolerance, self.margin * self.losses.terms_per_row(len(self.x)))
+        # The gap between the bounds has two parts. This one comes from imperfect multipliers, and the other
+        # from a gradient that is not 0.
+        multiplier_gap = np.inf
         while True:
-            # The gap has two parts: one from imperfect multipliers, and one from a gradient that is not 0.
-            # Only once the first is small enough is it worth taking many steps to shrink the second.
-            gradient_gap = GRADIENT_SHARE * allowed if multiplier_gap < allowed else np.inf
-            max_steps = min(LONGEST_ROUND, settings.iterations - len(curve) - 1)
-            progress = yield from self._descend(point, max_steps, gradient_gap)
+            passes_before = self.passes
+            progress = yield from self._descend(point, bounds, multiplier_gap)
             end, steps = progress.point, len(progress.values)
-            narrow = not curve or (steps <= EASY_ROUND and multiplier_gap >= allowed / 2)
-            width = self.width * (0.5 if narrow else 2 if steps >= HARD_ROUND else 1)
             # Under a weak penalty, missing a margin by a rounding error costs more than the whole penalty.
             # Slightly larger scores miss none, so the model is enlarged before it is judged. That may raise
             # the objective, but by no more than half of the allowed gap.
-            enlarge = 1 + allowed / upper / 4 if curve else 1.0
-            found = yield from self._update_multipliers(end.x, max(width, self.narrowest), enlarge)
+            enlarge = 1 + bounds.allowed / bounds.upper / 4 if bounds.curve else 1.0
+            width = self._next_width(steps, bounds, multiplier_gap)
+            found = yield from self._update_multipliers(end.x, width, enlarge)
+            value = found.true_loss + penalty(enlarge * end.x, alpha)
+            bounds.record(enlarge * end.x, value, steps, self.passes - passes_before)
 
-            curve += [upper] * steps if curve else []
-            if (value := found.true_loss + penalty(enlarge * end.x, alpha)) < upper:
-                best, upper = enlarge * end.x, value
-            curve.append(upper)
-            allowed = allowed_gap(settings.tolerance, upper, baseline)
-            if upper < last_gain_value - allowed:
-                last_gain_value, last_gain_pass = upper, self.passes
-            giving_up = self.passes - last_gain_pass > PATIENCE or len(curve) >= settings.iterations
-
+            giving_up = bounds.idle_passes > PATIENCE or len(bounds.curve) >= settings.iterations
             # The proven bound costs a pass, so it waits until an estimate of it would close the gap.
-            if giving_up or upper - self._estimate_bound(end, found) <= allowed:
-                bound = yield from lower_bound(problem, alpha, self.multipliers, found.flows)
-                lower = max(lower, bound)
-            if giving_up or upper - lower <= allowed:
+            if giving_up or bounds.closed_by(self._estimate_bound(end, found)):
+                proven = yield from lower_bound(problem, alpha, self.multipliers, found.flows)
+                bounds.lower = max(bounds.lower, proven)
+            if giving_up or bounds.closed_by(bounds.lower):
                 self.x, self.optima = end.x, [*self.optima[-1:], end.x]
-                return problem.fitted(best, curve, max(1 - lower / upper, 0))
+                return problem.fitted(bounds.best, bounds.curve, max(1 - bounds.lower / bounds.upper, 0))
             point, multiplier_gap = found.next_start, value - self._linear_objective(end, found)
 
     def _warm_start(self, alpha: float) -> Array:
@@ -121,14 +137,22 @@ class SVMSolver:
         self.history.clear()
         return start
 
-    def _descend(self, start: Point, max_steps: int, gradient_gap: float) -> NeedsPasses[Progress]:
+    def _descend(self, start: Point, bounds: _Bounds, multiplier_gap: float) -> NeedsPasses[Progress]:
         """Step 1: run L-BFGS until new multipliers would help more than further steps."""
+        # Many steps to shrink the gradient are worth taking only once the multipliers are good enough.
+        gradient_gap = GRADIENT_SHARE * bounds.allowed if multiplier_gap < bounds.allowed else np.inf
+        max_steps = min(LONGEST_ROUND, self.problem.settings.iterations - len(bounds.curve) - 1)
 
         def is_done(now: Progress) -> bool:
             slowing = bool(now.values) and now.expected_gain <= ROUND_ACCURACY * self.multiplier_gain
             return slowing and penalty(now.point.gradient, 1 / self.alpha) <= gradient_gap
 
         return in_passes(lbfgs(start, self.history, is_done, max_steps), self._evaluate)
+
+    def _next_width(self, steps: int, bounds: _Bounds, multiplier_gap: float) -> float:
+        """Narrower corners settle the multipliers in fewer rounds, but each round then takes more `steps`."""
+        narrow = not bounds.curve or (steps <= EASY_ROUND and multiplier_gap >= bounds.allowed / 2)
+        return max(self.width * (0.5 if narrow else 2 if steps >= HARD_ROUND else 1), self.narrowest)
 
     def _update_multipliers(self, x: Array, width: float, enlarge: float) -> NeedsPasses[_RoundEnd]:
         """Steps 2 and 3: take the slopes at `x` as the multipliers, and use `width` from now on."""
@@ -181,10 +205,12 @@ class SVMSolver:
         return self.losses.shortfalls_backward(slopes, targets) * weights[:, None], sums
 
     def _shifted_hinge(self, width: float, part: slice, scores: Array, targets: Array) -> tuple[Array, Array]:
+        """`rounded_hinge`, with each corner moved so that its slope at e = 0 is the term's multiplier."""
         shortfalls = self.losses.shortfalls(scores, targets, self.margin)
         return rounded_hinge(shortfalls + width * self.multipliers[part], width)
 
     def _point(self, x: Array, gradient: Array, loss: float, on_corner: Array, changes: Array) -> Point:
+        """The smooth objective at `x`, from a pass's gradient and the sums of `_smooth_loss`."""
         self.multiplier_gain = self.width / 2 * float(changes.sum())
         # Only a term on its rounded corner has curvature, 1 / width. Where classes compete, it curves the
         # right class's score as well as its own, and the mean stands in for that. One row keeps it above 0.

@@ -1,6 +1,5 @@
 """The loss and gradients of one minibatch."""
 
-from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from pixelfit.classifiers.net.settings import NetSettings
 from pixelfit.nn import network_forward
 from pixelfit.nn.layers import AffineCache, affine_backward_params
 from pixelfit.nn.network import backward_to_first_layer
-from pixelfit.runtime.arrays import Array, Indices, to_device, to_numpy
+from pixelfit.runtime.arrays import Array, Indices, to_numpy
 from pixelfit.runtime.threads import map_threads
 
 # Threads share a batch in shards. The cut depends only on the batch's size, so that the number of threads
@@ -51,7 +50,7 @@ def backprop(
     threaded: bool,
 ) -> list[Shard]:
     """Run the examples at the positions `batch` forward through `params`, and their loss backward."""
-    put = partial(to_device, device=examples.task.compute.device)
+    put = examples.task.compute.put
     noise = [
         dropout_noise(len(batch), units, random) for units in settings.hidden_layer_sizes if settings.dropout
     ]

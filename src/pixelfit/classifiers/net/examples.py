@@ -9,7 +9,7 @@ from pixelfit.classifiers.net.settings import NetSettings
 from pixelfit.classifiers.projection import Projection
 from pixelfit.classifiers.strays import Strays, find_strays
 from pixelfit.classifiers.task import Task, weighted_rows
-from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device
+from pixelfit.runtime.arrays import Array, Indices, Numbers
 from pixelfit.targets import BlindGuess, Targets
 
 HELD_VALUES = 1 << 26  # 256 MB of projected rows are kept in memory; more are projected batch by batch
@@ -43,7 +43,7 @@ class Examples:
             return self
         projected = self.projection.of_rows(self.task.X, self.rows)
         projected[self.strays.positions] = self.projection(self.strays.mended)
-        return replace(self, held=to_device(projected, self.task.compute.device))
+        return replace(self, held=self.task.compute.put(projected))
 
     def inputs(self, positions: Indices) -> Array:
         """(len(positions), K) float32, on the task's device."""
@@ -53,7 +53,7 @@ class Examples:
         if len(self.strays.positions):
             found, mended = self.strays.among(positions)
             projected[found] = self.projection(mended)
-        return to_device(projected, self.task.compute.device)
+        return self.task.compute.put(projected)
 
     def shuffled(self, random: np.random.Generator) -> Indices:
         """Every position once, in the order of one epoch."""

@@ -12,10 +12,10 @@ import numpy as np
 
 from pixelfit.classifiers.projection import Projection, standardize
 from pixelfit.classifiers.task import Task
-from pixelfit.linalg.rows import blocks
+from pixelfit.linalg.rows import map_rows
 from pixelfit.linalg.spectrum import principal_axes
 from pixelfit.runtime.arrays import Indices, Numbers
-from pixelfit.runtime.threads import map_threads, serial_blas
+from pixelfit.runtime.threads import serial_blas
 
 SAMPLE_ROWS = 4096  # enough to place a few hundred directions
 SAMPLE_VALUES = 1 << 24  # 64 MB of float32; very wide rows are sampled more thinly
@@ -59,7 +59,7 @@ def _axes(sample: Numbers, y: Indices, n_components: int | Literal["auto"]) -> N
     if spectrum.total == 0:
         return None
     axes = spectrum.axes.astype(np.float32)
-    turned = np.concatenate(map_threads(lambda part: sample[part] @ axes, blocks(count, width)))
+    turned = map_rows(lambda block: block @ axes, sample, None, axes.shape[1:])
     variances = turned.var(axis=0, dtype=np.float64)  # more exact than the spectrum's for faint directions
     real = variances > ROUNDING**2 * variances.max()
     axes, variances, between = axes[:, real], variances[real], _between_classes(turned[:, real], y)

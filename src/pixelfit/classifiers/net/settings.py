@@ -1,17 +1,26 @@
 """A network's settings, and what "auto" means for each."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import ceil, inf, sqrt
-from numbers import Integral, Real
 from typing import Any, Literal
 
 from pixelfit.classifiers.minibatch import Plan
 from pixelfit.classifiers.task import ClassWeight
 from pixelfit.optim.descent import OPTIMIZERS
-from pixelfit.runtime.errors import InputError, check_at_least, check_choice
+from pixelfit.runtime.errors import (
+    COUNT,
+    POSITIVE,
+    Allowed,
+    InputError,
+    check_at_least,
+    check_choice,
+    check_number,
+)
 
 LOSSES = ("softmax", "svm")
+_PENALTY = Allowed(lambda x: 0 <= x < inf, "a number from 0 up")
+_DROPOUT = Allowed(lambda x: 0 <= x < 1, "the share of units to drop, from 0 to under 1")
+_DECAY = Allowed(lambda x: 0 < x <= 1, "a factor above 0 and at most 1")
 
 
 @dataclass(frozen=True)
@@ -36,34 +45,22 @@ class NetSettings:
         check_choice("loss", self.loss, LOSSES)
         check_choice("solver", self.solver, OPTIMIZERS)
         check_at_least("random_state", self.random_state, 0)
-        if not all(map(_is_count, sizes := self.hidden_layer_sizes)):
+        if not all(map(COUNT.test, sizes := self.hidden_layer_sizes)):
             raise InputError(f"hidden_layer_sizes is {sizes!r}. Give whole numbers from 1 up.")
-        for name, (words, allows, wanted) in _RANGES.items():
-            value = getattr(self, name)
-            if not (allows(value) if isinstance(value, Real) else value in words):
-                raise InputError(f"{name} is {value!r}. Give {' or '.join([wanted, *map(repr, words)])}.")
+        check_number("alpha", self.alpha, _PENALTY, "auto")
+        check_number("dropout", self.dropout, _DROPOUT)
+        check_number("n_components", self.n_components, COUNT, "auto", None)
+        check_number("learning_rate", self.learning_rate, POSITIVE, "auto")
+        check_number("learning_rate_decay", self.learning_rate_decay, _DECAY, "cosine")
+        check_number("batch_size", self.batch_size, COUNT, "auto")
+        check_number("max_iter", self.max_iter, COUNT, "auto")
+        check_number("weight_scale", self.weight_scale, POSITIVE, None)
 
     @property
     def scaled(self) -> bool:
         """Whether columns are scaled. A `weight_scale` for the input itself is in the input's own units."""
         return self.n_components is not None or self.weight_scale is None
 
-
-def _is_count(value: Any) -> bool:
-    return isinstance(value, Integral) and int(value) >= 1
-
-
-# For each setting: the words that it accepts, the test that a number must pass, and that test in words.
-_RANGES: dict[str, tuple[list[str | None], Callable[[Any], bool], str]] = {
-    "alpha": (["auto"], lambda x: 0 <= x < inf, "a number from 0 up"),
-    "dropout": ([], lambda x: 0 <= x < 1, "the share of units to drop, from 0 to under 1"),
-    "n_components": (["auto", None], _is_count, "a whole number from 1 up"),
-    "learning_rate": (["auto"], lambda x: 0 < x < inf, "a positive number"),
-    "learning_rate_decay": (["cosine"], lambda x: 0 < x <= 1, "a factor above 0 and at most 1"),
-    "batch_size": (["auto"], _is_count, "a whole number from 1 up"),
-    "max_iter": (["auto"], _is_count, "a whole number of epochs from 1 up"),
-    "weight_scale": ([None], lambda x: 0 < x < inf, "a positive number"),
-}
 
 # These rules of thumb held on tables, handwritten digits, and CIFAR-10's pixels and HOG features.
 BATCH_SIZES = (32, 256)  # the limits of a batch; within them, it is sized for BATCHES_PER_EPOCH steps

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from functools import reduce
 from itertools import pairwise
-from math import ceil, cos, isfinite, pi, sqrt
+from math import ceil, isfinite, sqrt
 from operator import iadd
 
 import numpy as np
 
-from pixelfit.classifiers.minibatch import RUNAWAY, DivergenceError
+from pixelfit.classifiers.minibatch import check_loss, cosine_decay
 from pixelfit.classifiers.net.backprop import Shard, backprop
 from pixelfit.classifiers.net.examples import Examples, prepare
 from pixelfit.classifiers.net.settings import NetSettings, plan
@@ -16,7 +16,7 @@ from pixelfit.classifiers.stack import AffineStack
 from pixelfit.classifiers.task import Task
 from pixelfit.linalg.rows import blocks
 from pixelfit.optim.descent import OPTIMIZERS
-from pixelfit.runtime.arrays import Numbers, to_device, to_numpy
+from pixelfit.runtime.arrays import Numbers, to_numpy
 from pixelfit.runtime.progress import progress_bar
 from pixelfit.runtime.threads import map_threads, serial_blas, stop_if_cancelled, thread_count
 
@@ -36,9 +36,9 @@ class Trainer:
         self.random = np.random.default_rng(settings.random_state)
         sizes = (examples.projection.width, *settings.hidden_layer_sizes, examples.targets.n_classes)
         params = _initial(sizes, settings.weight_scale, self.random)
-        self.params = [to_device(param, examples.task.compute.device) for param in params]
+        self.params = [examples.task.compute.put(param) for param in params]
         self.size = sum(param.size for param in params)
-        self.threaded = self.size > THREADED and examples.task.compute.device == "cpu"
+        self.threaded = self.size > THREADED and examples.task.compute.on_cpu
         self.tiles = [(i, part) for i, param in enumerate(params) for part in _tiles(param, self.threaded)]
         self.optimizer = OPTIMIZERS[settings.solver]
         self.states = [self.optimizer.init(self.params[i][part]) for i, part in self.tiles]
@@ -89,14 +89,16 @@ class Trainer:
         if self.settings.learning_rate_decay != "cosine":
             return self.plan.rate * float(self.settings.learning_rate_decay) ** epoch
         progress = (epoch + step / self.plan.batches) / self.plan.epochs
-        return self.plan.rate * (1 + cos(pi * progress)) / 2
+        return self.plan.rate * cosine_decay(progress)
 
     def _update(self, shards: list[Shard], rate: float) -> None:
         def update(tiles: range) -> None:
             for tile in tiles:
                 i, part = self.tiles[tile]
                 w, dw = self.params[i][part], reduce(iadd, (shard.gradient(i, part) for shard in shards))
-                alpha = self.plan.alpha if w.ndim == 2 else 0.0  # biases are not penalised
+                alpha = (
+                    0.0 if i % 2 else self.plan.alpha
+                )  # every second array is a bias, with no penalty
                 self.states[tile] = self.optimizer.update(w, dw, self.states[tile], rate, alpha)
 
         tiles = range(len(self.tiles))
@@ -107,11 +109,7 @@ class Trainer:
             update(tiles)
 
     def _check(self, loss: float) -> None:
-        if not loss < RUNAWAY * (1 + (self.first_loss or 0)):
-            raise DivergenceError(
-                f"Training diverged in epoch {len(self.loss_curve) + 1}: the loss grew without bound. "
-                f"Lower learning_rate, which is {self.plan.rate:.3g}, tenfold or more."
-            )
+        check_loss(loss, self.first_loss or 0, len(self.loss_curve) + 1, self.plan.rate)
 
 
 def fit(task: Task, settings: NetSettings, watch: Callable[[Trainer], None] | None = None) -> AffineStack:
