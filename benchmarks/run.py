@@ -15,6 +15,7 @@ import commands
 import finetune
 import hog
 import knn
+import labelling
 import labels
 import linear
 import net
@@ -39,6 +40,7 @@ SECTIONS = {
         for row in [finetune.ROW, *ROWS]
     },
     "other-commands": lambda: list(commands.other_commands()),
+    "labelling": lambda: list(labelling.timings()),
     "sweep": lambda: [line[:4] for line in sweep.sweep()],
     "disk": lambda: list(scale.beyond_memory()),
     "dask": lambda: [scale.embedding_seconds(workers) for workers in (1, 2)],

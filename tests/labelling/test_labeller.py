@@ -237,3 +237,14 @@ def test_a_users_table_is_never_overwritten(started, photos, tmp_path):
 def test_a_project_among_the_photos_is_refused(photos):
     with pytest.raises(InputError, match="among the photos"):
         Labeller(photos, photos / "project")
+
+
+def test_a_mistaken_option_is_not_remembered(started, photos):
+    with pytest.raises(InputError, match="features is 'pixles'"):
+        Labeller(photos, started.folder, features="pixles").wait()
+    assert len(Labeller(photos, started.folder).suggest(5)) == 5
+
+
+def test_a_labeller_that_is_dropped_lets_go_of_its_project(photos, tmp_path):
+    Labeller(photos, tmp_path / "project", features="pixels").label(photos / "0-0.png", "cat")
+    assert list(Labeller(photos, tmp_path / "project").labels.values()) == ["cat"]

@@ -58,7 +58,7 @@ class Embedding:
         nothing = np.zeros(count, bool), np.zeros((count, 0), np.float32), np.zeros((count, *TINY), np.uint8)
         self.pictures, self.embedded, self.done = pictures, Embedded(*nothing), 0
         self.error: Exception | None = None
-        self.finished = threading.Event()
+        self.begun, self.finished = threading.Event(), threading.Event()  # an error sets both
         self._cancel = threading.Event()
         arguments = self._run, choose, threads
         threading.Thread(target=copy_context().run, args=arguments, daemon=True).start()
@@ -71,11 +71,13 @@ class Embedding:
         try:
             with use_threads(threads), cancellable(self._cancel), suppress(CancelledError):
                 extractor = choose()
+                self.begun.set()
                 with silence():
                     self._embed(extractor)
         except Exception as error:  # whoever waits for the vectors is told
             self.error = error
         finally:
+            self.begun.set()
             self.finished.set()
 
     def _embed(self, extractor: Extractor) -> None:

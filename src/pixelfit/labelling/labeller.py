@@ -1,6 +1,5 @@
 """`pixelfit.Labeller`: photos by their paths, and classes by their names."""
 
-import atexit
 import weakref
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -21,12 +20,14 @@ from pixelfit.model import Predictions
 from pixelfit.runtime.arrays import Indices
 from pixelfit.runtime.errors import InputError, check_at_least
 from pixelfit.runtime.files import PathLike
-from pixelfit.runtime.progress import progress_bar, show_progress
+from pixelfit.runtime.progress import note, progress_bar, show_progress
 from pixelfit.runtime.text import label_names, quoted
 from pixelfit.runtime.threads import use_threads
 from pixelfit.selection.settings import SearchOptions, Settings
 from pixelfit.targets.assessment import LABEL_JOINT
 from pixelfit.workflow.outcomes import Result
+
+BEGIN_SECONDS = 1  # long enough to refuse a mistaken option at once. A download is not waited for.
 
 _open: "weakref.WeakValueDictionary[Path, Labeller]" = weakref.WeakValueDictionary()
 
@@ -61,8 +62,14 @@ class Labeller:
         self._progress = progress
         with use_threads(threads), show_progress(progress):
             self.project = Project(data, self.folder, settings, threads)
+            for sentence in self.project.snapshot().collection.items.notes:
+                note(sentence)
         self.outputs = Outputs(self.project, seed)
+        self._closer = weakref.finalize(self, _close, self.project, self.outputs)  # at exit, at the latest
         _open[self.folder] = self
+        if self.project.embedding.begun.wait(BEGIN_SECONDS) and (error := self.project.embedding.error):
+            self.close()
+            raise error
         self.project.change(lambda labels: Change(labels.numbered(names)[1]), author="the options")
 
     def __repr__(self) -> str:
@@ -79,11 +86,7 @@ class Labeller:
 
     def close(self) -> None:
         """Bring labels.csv up to date, and let another process open the project."""
-        if _open.get(self.folder) is self:
-            del _open[self.folder]
-            self.project.embedding.stop(0)
-            self.outputs.write_table()
-            self.project.close()
+        self._closer()
 
     @property
     def items(self) -> list[str]:
@@ -262,7 +265,8 @@ def _class(labels: Labels, name: str) -> int:
     return number
 
 
-@atexit.register
-def _close_all() -> None:
-    for labeller in list(_open.values()):
-        labeller.close()
+def _close(project: Project, outputs: Outputs) -> None:
+    try:
+        outputs.write_table()
+    finally:
+        project.close()

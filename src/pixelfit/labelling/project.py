@@ -140,9 +140,7 @@ class Project:
         collection, photos, change = take_in(
             dataset, self.folder, self._photos, labels, self._options.search.seed
         )
-        settings = {"multi_label": labels.multi_label, "features": self.features}
-        if self.features != self.settings.get("features"):
-            settings["extractor"] = None
+        settings = {"multi_label": labels.multi_label, "photos": len(collection)}
         if photos or any(self.settings.get(name) != value for name, value in settings.items()):
             self._write(settings | {"revision": labels.revision + 1}, photos, change)
             self.labels = labels.after(change)
@@ -150,12 +148,12 @@ class Project:
         def choose() -> Extractor:
             """It is chosen once, since new photos could tip the choice and make all the vectors useless."""
             items, described = collection.items, self.settings.get("extractor")
-            if isinstance(items.source, Images) and described:
+            if isinstance(items.source, Images) and described and self.features == self.settings["features"]:
                 extractor = restore_extractor(described)
                 if isinstance(extractor, ImageExtractor) and extractor.levels.bands == items.source.bands:
                     return extractor
             extractor = choose_extractors(items, FeatureOptions(**self.features))[-1]
-            self.remember(extractor=extractor.describe())
+            self.remember(features=self.features, extractor=extractor.describe())
             return extractor
 
         self.embedding = Embedding(Pictures(collection, self._cache), choose, self.threads)

@@ -92,6 +92,7 @@ export class Board {
     if (!this.#tileElements.has(this.cursor)) {
       return this.goTo(this.tilesBetween(scrollTop + 40, scrollTop + clientHeight)[0]?.index);
     }
+    if (!this.selection.size) return this.goTo(this.cursor);
     if (across) return this.goTo(this.cursor + across, extend);
     const from = tileBox(this.#cardOf(this.cursor), this.cursor);
     const distance = (box) => Math.abs(box.x - from.x) + 20 * Math.abs(box.y - from.y);

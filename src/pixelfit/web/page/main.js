@@ -26,8 +26,9 @@ function chooseClass(number) {
 }
 
 function classEdited(action) {
-  if (page.screen.request?.kind === "class") page.goToStep("find");
-  else if (action !== "rename" && page.screen.request) page.reload();
+  const { request, step } = page.screen;
+  if (request?.kind === "class") page.goToStep("find");
+  else if (action !== "rename") request ? page.reload() : page.goToStep(step);
 }
 
 let lastFault = null;

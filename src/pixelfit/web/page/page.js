@@ -102,8 +102,9 @@ export class Page {
 
   redraw() {
     this.board.repaint();
-    if (this.#hasDrafts() && !this.busy && !this.board.photos.some((photo) => photo.failed))
-      showSaved("Not confirmed yet");
+    if (this.screen.waits && !this.busy && !this.board.photos.some((photo) => photo.failed)) {
+      showSaved(this.#hasDrafts() ? "Not confirmed yet" : "Saved");
+    }
     this.#selectionChanged();
   }
 
