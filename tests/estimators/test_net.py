@@ -230,6 +230,7 @@ def test_divergence_is_an_error_that_names_the_rate(solver):
         ("solver", "lbfgs"),
         ("alpha", -1),
         ("alpha", np.nan),
+        ("alpha", np.array([0.1, 1.0])),
         ("dropout", 1),
         ("n_components", 0.95),
         ("learning_rate", 0),

@@ -13,7 +13,7 @@ from pixelfit.classifiers.net.training import Trainer, fit
 from pixelfit.estimators.conventions import FamilyEstimator, read_y
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
-from pixelfit.targets import Targets
+from pixelfit.targets import OneClass, Targets
 
 
 class NetClassifier(FamilyEstimator):
@@ -122,7 +122,7 @@ class NetClassifier(FamilyEstimator):
             raise InputError(
                 f"y_val has shape {targets.y.shape} but y has {training.y.shape}. Give the same columns."
             )
-        return rows, replace(targets, y=classes[targets.y]) if targets.y.ndim == 1 else targets
+        return rows, replace(targets, y=classes[targets.y]) if self._kind is OneClass else targets
 
     def _settings(self, classes: Numbers) -> NetSettings:
         params = {k: v.item() if isinstance(v, np.generic) else v for k, v in self.get_params().items()}

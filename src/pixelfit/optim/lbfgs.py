@@ -33,7 +33,7 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Progress:
+class SearchState:
     """How far a search has come."""
 
     point: Point
@@ -47,7 +47,7 @@ Search: TypeAlias = Generator[Array, Point, T]  # yields an x, is sent the Point
 
 def minimize(
     f: Callable[[Array], tuple[float, Array]], x0: Array, tolerance: float = 1e-12, max_steps: int = 1000
-) -> Progress:
+) -> SearchState:
     """Minimise `f`, which returns its value and gradient, until under `tolerance` is left to gain."""
     search = lbfgs(Point(x0, *f(x0)), History(x0), lambda now: now.expected_gain <= tolerance, max_steps)
     try:
@@ -55,18 +55,18 @@ def minimize(
         while True:
             x = search.send(Point(x, *f(x)))
     except StopIteration as end:
-        progress: Progress = end.value
+        progress: SearchState = end.value
         return progress
 
 
 def lbfgs(
-    point: Point, history: "History", is_done: Callable[[Progress], bool], max_steps: int
-) -> Search[Progress]:
+    point: Point, history: "History", is_done: Callable[[SearchState], bool], max_steps: int
+) -> Search[SearchState]:
     """Step downhill from `point` until `is_done`, or `max_steps`, or rounding leaves no way down."""
     values: list[float] = []
     while True:
         direction = history.direction(point)
-        progress = Progress(point, abs(dot(point.gradient, direction)) / 2, values)
+        progress = SearchState(point, abs(dot(point.gradient, direction)) / 2, values)
         if len(values) >= max_steps or is_done(progress):
             return progress
         lower = yield from line_search(point, direction)

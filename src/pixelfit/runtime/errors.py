@@ -36,8 +36,9 @@ POSITIVE = Allowed(lambda x: 0 < x < inf, "a positive number")
 
 def check_number(name: str, value: object, allowed: Allowed, *words: str | None) -> None:
     """Refuse a `value` of the setting `name` that is neither an `allowed` number nor one of `words`."""
-    if not (allowed.test(value) if isinstance(value, Real) else value in words):
-        wanted = " or ".join([allowed.in_words, *map(repr, words)])
+    is_word = isinstance(value, str | None) and value in words
+    if not (is_word or (isinstance(value, Real) and allowed.test(value))):
+        wanted = ", or ".join([allowed.in_words, *map(repr, words)])
         raise InputError(f"{name} is {value!r}. It must be {wanted}.")
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from pixelfit.classifiers.linear.passes import NeedsPasses, Query, in_passes
 from pixelfit.classifiers.linear.problem import Problem, allowed_gap, penalty
 from pixelfit.classifiers.linear.settings import LinearFit
-from pixelfit.optim.lbfgs import Point, Progress, lbfgs
+from pixelfit.optim.lbfgs import Point, SearchState, lbfgs
 from pixelfit.runtime.arrays import Array
 
 # Among weak penalties, dividing alpha by more than this at once costs more passes than solving roughly for
@@ -43,8 +43,8 @@ class SoftmaxSolver:
         leaps = math.ceil(math.log(start / alpha, MAX_LEAP))
         return [start * (alpha / start) ** (leap / leaps) for leap in range(1, leaps)]
 
-    def _minimize(self, alpha: float, tolerance: float, max_steps: int) -> NeedsPasses[Progress]:
-        def is_done(now: Progress) -> bool:
+    def _minimize(self, alpha: float, tolerance: float, max_steps: int) -> NeedsPasses[SearchState]:
+        def is_done(now: SearchState) -> bool:
             return _gap(now, alpha) <= allowed_gap(tolerance, now.point.value, self.problem.guess.loss)
 
         evaluate = partial(self._evaluate, alpha)
@@ -77,7 +77,7 @@ class SoftmaxSolver:
         return problem.point(x, alpha, loss, gradient, curvatures + (1e-6 * loss + 1e-25))
 
 
-def _gap(progress: Progress, alpha: float) -> float:
+def _gap(progress: SearchState, alpha: float) -> float:
     """An estimate of how far the objective is above its minimum.
 
     The gain that L-BFGS expects is too low. The penalty curves the objective by at least alpha, which gives

@@ -22,7 +22,7 @@ from pixelfit.classifiers.linear.duality import lower_bound
 from pixelfit.classifiers.linear.passes import NeedsPasses, Query, in_passes
 from pixelfit.classifiers.linear.problem import Problem, allowed_gap, penalty
 from pixelfit.classifiers.linear.settings import LinearFit
-from pixelfit.optim.lbfgs import Point, Progress, dot, lbfgs
+from pixelfit.optim.lbfgs import Point, SearchState, dot, lbfgs
 from pixelfit.runtime.arrays import Array, Numbers, to_numpy
 
 # These set the speed and not the answer. They gave the fewest passes over tables, pixels and embeddings.
@@ -137,13 +137,13 @@ class SVMSolver:
         self.history.clear()
         return start
 
-    def _descend(self, start: Point, bounds: _Bounds, multiplier_gap: float) -> NeedsPasses[Progress]:
+    def _descend(self, start: Point, bounds: _Bounds, multiplier_gap: float) -> NeedsPasses[SearchState]:
         """Step 1: run L-BFGS until new multipliers would help more than further steps."""
         # Many steps to shrink the gradient are worth taking only once the multipliers are good enough.
         gradient_gap = GRADIENT_SHARE * bounds.allowed if multiplier_gap < bounds.allowed else np.inf
         max_steps = min(LONGEST_ROUND, self.problem.settings.iterations - len(bounds.curve) - 1)
 
-        def is_done(now: Progress) -> bool:
+        def is_done(now: SearchState) -> bool:
             slowing = bool(now.values) and now.expected_gain <= ROUND_ACCURACY * self.multiplier_gain
             return slowing and penalty(now.point.gradient, 1 / self.alpha) <= gradient_gap
 
