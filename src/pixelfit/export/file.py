@@ -10,6 +10,7 @@ import onnx
 from onnx import ModelProto, helper
 
 from pixelfit.export.framing import brightened, frame
+from pixelfit.export.signed import embed
 from pixelfit.features.extractor import ImageExtractor
 from pixelfit.model import Model, load
 from pixelfit.model.file import model_bytes
@@ -61,7 +62,7 @@ def _assemble(model: Model) -> ModelProto:
     if isinstance(extractor, ImageExtractor):
         source = port("image", np.uint8, ["height", "width", 3])
         framed = frame(g, brightened(g, "image", extractor.levels), extractor.framing)
-        row, tokens = extractor.graph_of(g, framed, model.reads_tokens)
+        row, tokens = embed(g, extractor, framed, model.reads_tokens)
     else:
         dtype = np.float64 if model.familiarity.needs_float64 else np.float32
         source, row = port("image", dtype, [extractor.n_features]), "image"
