@@ -131,6 +131,7 @@ export class Board {
       this.#mode,
       this.element.clientWidth,
       this.element.clientHeight,
+      this.element.classList.contains("captioned"),
     );
     this.#cards = cards;
     $("#cards").style.height = `${height}px`;

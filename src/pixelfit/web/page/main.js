@@ -41,6 +41,7 @@ function drawProject() {
   if (embeddingError !== lastFault)
     warn(embeddingError ? `The photos could not be embedded. ${embeddingError}` : "");
   lastFault = embeddingError;
+  board.element.classList.toggle("captioned", project.status.multiLabel);
   listClasses(chooseClass, classEdited);
   drawProgress();
 }

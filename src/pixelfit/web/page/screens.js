@@ -85,7 +85,7 @@ export function makeScreens(page) {
       if (project.status.multiLabel) {
         return [
           plain(
-            "A class's key adds it, or takes it away",
+            "Giving a class adds it, or takes it away",
             photos.sort((a, b) => `${a.guess}`.localeCompare(`${b.guess}`)),
           ),
         ];
