@@ -81,10 +81,11 @@ export function pickClass(title, chosen) {
     const startOf = (one) => one.name.toLowerCase().indexOf(name.toLowerCase());
     const isSame = (one) => one.name.toLowerCase() === name.toLowerCase();
     const matches = project.status.classes.filter((one) => startOf(one) >= 0);
-    matches.sort((a, b) => isSame(b) - isSame(a) || startOf(a) - startOf(b));
+    const startsWord = (one) => !/\p{L}/u.test(one.name[startOf(one) - 1] ?? "");
+    matches.sort((a, b) => isSame(b) - isSame(a) || startsWord(b) - startsWord(a) || startOf(a) - startOf(b));
     options = !name || matches.some(isSame) ? matches : [...matches, { name }];
     // "ripe" is a new class beside "unripe", but "unr" is short for it.
-    current = matches.length && startOf(matches[0]) > 0 ? matches.length : 0;
+    current = matches.length && !startsWord(matches[0]) ? matches.length : 0;
     fault.textContent = "";
     draw();
   };

@@ -74,8 +74,6 @@ export function makeViewer(page) {
       make("h2", { title: details?.name ?? "" }, details?.name.split(/[/\\]/).pop() ?? "Photo"),
       make("div.chips", {}, chipsOf(shown)),
       page.screen.blind && make("p.quiet", {}, "The model's guess stays hidden in the check."),
-      likeliest.length > 0 && make("p.quiet", {}, "The model thinks:"),
-      likeliest.map(chance),
       details?.hasHeat &&
         make(
           "button",
@@ -84,6 +82,8 @@ export function makeViewer(page) {
           make("kbd", {}, "H"),
         ),
       hot !== undefined && make("p.quiet", {}, `The bright parts speak for ${classOf(hot).name}.`),
+      likeliest.length > 0 && make("p.quiet", {}, "The model thinks:"),
+      likeliest.map(chance),
       make("div.paging", {}, step("← Previous", -1), step("Next →", 1)),
     );
     if (hadFocus) dialog.focus();
