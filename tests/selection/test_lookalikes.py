@@ -9,8 +9,9 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from pixelfit.data.feature_table import FeatureTable
 from pixelfit.selection.folds import make_folds
-from pixelfit.selection.groups import group_items, groups_in_class
+from pixelfit.selection.groups import group_items
 from pixelfit.selection.lookalikes import Pairs, join_pairs
+from pixelfit.targets import OneClass
 
 
 @pytest.fixture(scope="module")
@@ -77,13 +78,13 @@ def test_ten_unrelated_photos_a_class_stay_nearly_all_apart(real_data, through_b
     ]
     y = np.repeat(np.arange(3), 10)
     grouping = group_items(*through_backbone([Image.open(path).resize((128, 128)) for path in paths], y))
-    assert groups_in_class(y, grouping.groups).min() >= 7
+    assert OneClass(y, 3).groups_in_class(grouping.groups).min() >= 7
 
 
 def test_one_video_for_each_class_is_divided_with_a_note(leaves, embedded):
     y = np.repeat([0, 1], 16)
     grouping = group_items(*embedded(arrays(panned(leaves[0], 16, 2) + panned(leaves[1], 16, 2)), y))
-    assert groups_in_class(y, grouping.groups).min() >= 2
+    assert OneClass(y, 2).groups_in_class(grouping.groups).min() >= 2
     assert any("may be too high" in note for note in grouping.notes)
 
 
@@ -144,3 +145,21 @@ def test_a_pair_does_not_join_the_only_two_bursts_of_a_class():
     first = np.r_[np.repeat([0, 5], 5), np.arange(10, 40)]
     joined = join_pairs(first, Pairs(np.array([4]), np.array([5]), np.zeros(1)), np.arange(40) // 10)
     assert joined.groups.tolist() == first.tolist()
+
+
+def test_photos_that_are_merely_of_one_kind_stay_apart(real_data, through_backbone):
+    """Ten tiles of each kind of land, with several labels each, so that no class says how far to look."""
+    tiles = sorted(path for path in (real_data / "ucm/images").rglob("*.*"))[:800:10]
+    kinds = np.arange(80) // 10
+    items, table = through_backbone([Image.open(path).convert("RGB") for path in tiles], kinds)
+    items = replace(items, labels=np.eye(8, dtype=np.float32)[kinds], label_names=tuple("abcdefgh"))
+    assert OneClass(kinds, 8).groups_in_class(group_items(items, table).groups).min() >= 3
+
+
+def test_versions_of_a_photo_share_a_group_when_they_have_several_labels(leaves, through_backbone):
+    random, sources = np.random.default_rng(0), np.repeat(np.arange(20), 3)
+    items, table = through_backbone([augmented(leaves[source], random) for source in sources], sources % 2)
+    labels = random.integers(0, 2, (20, 5)).astype(np.float32)[sources]
+    groups = group_items(replace(items, labels=labels, label_names=tuple("abcde")), table).groups
+    assert np.mean(np.ptp(groups.reshape(20, 3), axis=1) == 0) >= 0.9
+    assert groups.max() + 1 >= 18

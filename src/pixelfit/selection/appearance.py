@@ -53,6 +53,19 @@ def by_thumbnail(*parts: Some) -> list[Numbers]:
     return _projected(_unturned, parts, THUMBNAIL_AXES)
 
 
+def plain_distances(table: FeatureTable, these: Indices, those: Indices) -> Numbers:
+    """Cosine distances between pairs of rows, in the backbone's last block as it is."""
+    block = table.blocks[str(backbone_block(table))]
+    width = parse_description(block.extractor).first_columns
+
+    def distances(part: slice) -> Numbers:
+        ours, theirs = (np.asarray(block.rows[rows[part], :width], np.float32) for rows in (these, those))
+        lengths = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
+        return np.asarray(1 - np.vecdot(ours, theirs) / np.maximum(lengths, 1e-12))
+
+    return np.concatenate([np.empty(0), *map_threads(distances, blocks(len(these), 1, 1024))])
+
+
 def correlations(these: Some, those: Some) -> Numbers:
     """Of each thumbnail with the one at the same place in `those`, turned or mirrored to fit it best."""
 

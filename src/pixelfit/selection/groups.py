@@ -16,11 +16,13 @@ from pixelfit.runtime.text import counted, quoted
 from pixelfit.selection.appearance import backbone_block
 from pixelfit.selection.duplicates import find_copies, first_with, join
 from pixelfit.selection.folds import members
-from pixelfit.selection.lookalikes import Pairs, find_pairs, join_pairs
+from pixelfit.selection.lookalikes import PLAIN, Pairs, find_pairs, join_pairs
 from pixelfit.selection.variants import originals_by_name
+from pixelfit.targets import LabelSets
 
 BURST_SECONDS = 10
 EMBEDDING_WIDTH = 128  # rows this wide may well have been made of images
+FEWEST_OF_A_KIND = 8  # fewer items with the same rarest label may be versions of one image
 
 
 @dataclass(frozen=True)
@@ -81,17 +83,16 @@ def group_items(
 
 
 def class_numbers(items: Items) -> Indices:
-    """(N,) a number for each class, and -1 for an item with no label or with a set of them."""
-    y = np.full(len(items), -1)
-    if items.labels is not None and items.label_names is None:
-        y[items.has_label] = np.unique(items.labels[items.has_label], return_inverse=True)[1]
+    """(N,) a number for each class, and -1 for an item with no label. Of several, the rarest counts."""
+    y, rows = np.full(len(items), -1), np.flatnonzero(items.has_label)
+    if items.labels is None:
+        return y
+    if items.label_names is None:
+        y[rows] = np.unique(items.labels[rows], return_inverse=True)[1]
+    else:
+        rarest = LabelSets(items.labels[rows], len(items.label_names)).strata()
+        y[rows] = np.where(np.bincount(rarest)[rarest] >= FEWEST_OF_A_KIND, rarest, -1)
     return y
-
-
-def groups_in_class(y: Indices, groups: Indices) -> Indices:
-    """(C,) how many groups each class has items in."""
-    count = groups.max() + 1
-    return np.bincount(np.unique(y * count + groups) // count)
 
 
 def _with_lookalikes(grouping: Grouping, items: Items, table: FeatureTable) -> Grouping:
@@ -100,7 +101,7 @@ def _with_lookalikes(grouping: Grouping, items: Items, table: FeatureTable) -> G
     variants = np.flatnonzero(named != rows)
     searches = {
         "variants by file name": Pairs(variants, named[variants], np.zeros(len(variants))),
-        "look-alikes": find_pairs(table, grouping.copies, y),
+        "look-alikes": _agreeing(find_pairs(table, grouping.copies, y), items),
     }
     first, alike, rules, parted = first_with(grouping.groups), grouping.copies, grouping.rules, False
     for name, pairs in searches.items():
@@ -117,6 +118,16 @@ def _with_lookalikes(grouping: Grouping, items: Items, table: FeatureTable) -> G
     groups = np.unique(first, return_inverse=True)[1]
     sets = members(alike, np.flatnonzero(several))
     return Grouping(groups, grouping.copies, rules, sets, grouping.notes + (note,) * parted)
+
+
+def _agreeing(pairs: Pairs, items: Items) -> Pairs:
+    """Without the doubtful pairs whose sets of labels differ: the versions of an image inherit its labels."""
+    if items.labels is None or items.label_names is None:
+        return pairs
+    differ = np.zeros(len(pairs.ratios), bool)
+    for column in items.labels.T:
+        differ |= column[pairs.these] + column[pairs.those] == 1  # an unknown label, NaN, differs from none
+    return pairs.where(~differ | (pairs.ratios < PLAIN))
 
 
 def _unsearched(items: Items, table: FeatureTable) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from pixelfit.data.feature_table import FeatureTable
 from pixelfit.neighbors import nearest
 from pixelfit.runtime.arrays import Indices, Numbers
-from pixelfit.selection.appearance import Some, by_backbone, by_thumbnail, correlations
+from pixelfit.selection.appearance import Some, by_backbone, by_thumbnail, correlations, plain_distances
 from pixelfit.selection.duplicates import first_with, join
 
 # An image's yardstick is its cosine distance to this neighbour. docs/groups.md has the trials behind these.
@@ -23,6 +23,11 @@ MIN_NEIGHBOR = 5
 # A pair's ratio is its distance over the smaller of its two yardsticks. Under the first of these it is surely
 # one scene. Under the second it is likely to be, and keeping it in one fold costs little if it is not.
 SURE, LIKELY = 0.45, 0.68
+# Among many images of one kind, some are that near by chance. So a pair also needs one of three signs:
+# a ratio under PLAIN, features that differ no more than a crop or a tilt makes them, or a gap beyond it,
+PLAIN, SMALL_DISTANCE = 0.3, 0.1
+# which is where a neighbour is under this share as far away as the one so many places later.
+GAP, GAP_PLACES = 0.78, 2
 # Thumbnails agree by chance more often. Their ratios count this many times, and their pixels must correlate.
 THUMBNAIL_DOUBT, MIN_CORRELATION = 1.5, 0.9
 
@@ -38,6 +43,9 @@ class Pairs(NamedTuple):
     these: Indices
     those: Indices
     ratios: Numbers
+
+    def where(self, flags: Numbers) -> "Pairs":
+        return Pairs(*(column[flags] for column in self))
 
 
 class Joined(NamedTuple):
@@ -61,19 +69,25 @@ def find_pairs(table: FeatureTable, copies: Indices, y: Indices) -> Pairs:
     # A tiny class has no yardstick within itself, so its members would all be likely pairs.
     limits = np.where(CLASS_SHARE * sizes < MIN_NEIGHBOR, SURE, LIKELY)[:, None]
 
-    def pairs(vectors: Numbers, doubt: float) -> Pairs:
+    def pairs(vectors: Numbers, doubt: float) -> tuple[Pairs, Numbers]:
+        """The pairs whose ratio is low enough, and flags for those with a gap beyond them on both sides."""
         # Copies would crowd the lists of neighbours. Yet each asks, since in a slow video they drift.
         distances, places = _neighbors(vectors[originals], vectors)
         neighbors, yardsticks = originals[places], _yardsticks(distances[:, 1:], sizes, len(originals))
         ratios = doubt * distances / np.minimum(yardsticks[:, None], yardsticks[neighbors])
         these, ranks = np.nonzero((ratios < limits) & (neighbors != copies[:, None]))
-        return Pairs(these, neighbors[these, ranks], ratios[these, ranks])
+        near, reach = Pairs(these, neighbors[these, ranks], ratios[these, ranks]), _gaps(distances[:, 1:])
+        return near, distances[these, ranks] < np.minimum(reach[near.these], reach[near.those])
 
-    found += [pairs(vectors, 1) for vectors in by_backbone(Some(table, rows))]
+    for vectors in by_backbone(Some(table, rows)):
+        near, set_apart = pairs(vectors, 1)
+        real = set_apart | (near.ratios < PLAIN)
+        real[~real] = plain_distances(table, near.these[~real], near.those[~real]) < SMALL_DISTANCE
+        found.append(near.where(real))
     for vectors in by_thumbnail(Some(table, rows)):
-        these, those, ratios = pairs(vectors, THUMBNAIL_DOUBT)
-        real = correlations(Some(table, these), Some(table, those)) >= MIN_CORRELATION
-        found.append(Pairs(these[real], those[real], ratios[real]))
+        near = pairs(vectors, THUMBNAIL_DOUBT)[0]
+        real = correlations(Some(table, near.these), Some(table, near.those)) >= MIN_CORRELATION
+        found.append(near.where(real))
     return Pairs(*map(np.concatenate, zip(*found, strict=True)))
 
 
@@ -162,6 +176,12 @@ def _neighbors(known: Numbers, vectors: Numbers) -> tuple[Numbers, Indices]:
     """Cosine distances to the nearest of `known`, and their rows."""
     distances, neighbors = nearest(known, vectors, min(FAR_NEIGHBOR + 1, len(known)))
     return distances**2 / 2, neighbors
+
+
+def _gaps(distances: Numbers) -> Numbers:
+    """How far away each image's last gap lies, or 0 if it has none, from sorted (N, K) `distances`."""
+    edges = GAP * distances[:, GAP_PLACES:]
+    return np.asarray(np.where(distances[:, :-GAP_PLACES] < edges, edges, 0).max(axis=1))
 
 
 def _yardsticks(distances: Numbers, class_sizes: Indices, count: int) -> Numbers:
