@@ -42,6 +42,8 @@ def print_result(result: "Result", folder: Path) -> None:
         ]
         _table(["features", "model", "best settings", *titles], rows, figures=len(titles))
     _say(f"Chose {best.model} on {best.seen_through}, of {counted(len(result.candidates), 'candidate')}.")
+    if estimate is not None and any(candidate.merit > best.merit for candidate in result.candidates):
+        _say("Another scored higher, but the choice also goes by how good the probabilities are.")
     if estimate is None:
         _say("Accuracy to expect: not measured")
     else:

@@ -55,9 +55,9 @@ class Fitter:
             views = [v for views, _ in self._views.values() for v in views if v.tokens == family.reads_tokens]
             if asked and not views:
                 raise InputError(
-                    f"The family {name} reads a backbone's patch tokens, which {' and '.join(self._views)} "
-                    "does not give here. Leave it out of --models, or use --features dinov2-small without "
-                    "--pool."
+                    f"The family {name} reads a backbone's patch tokens, and these features "
+                    f"({', '.join(self._views)}) come without any. Leave it out of --models, or train on "
+                    "images with --features dinov2-small and no --pool."
                 )
             for view in views:
                 grid = family.default_grid(self._task(view), folds.splits, self._settings.search.seed)

@@ -14,9 +14,18 @@ from pixelfit.targets import Rule, Targets
 def recall_by_index(recall: Mapping[str, float], classes: list[str], targets: Targets) -> dict[int, float]:
     """The shares that `--recall` asks for, by the index of each class."""
     if unknown := [name for name in recall if name not in classes]:
-        raise InputError(f"--recall names {quoted(unknown)}, but the classes are {quoted(classes, 20)}.")
+        repeat = " For several classes, repeat the option." * any("=" in name for name in unknown)
+        raise InputError(
+            f"--recall names {quoted(unknown)}, but the classes are {quoted(classes, 20)}.{repeat}"
+        )
     if len(recall) == len(classes) and targets.answers_are_final:
         raise InputError("--recall names every class, but one is found at another's cost. Leave one out.")
+    sizes = dict(zip(classes, targets.class_sizes(), strict=True))
+    if few := [name for name in recall if sizes[name] < 2]:
+        raise InputError(
+            f"--recall names {quoted(few)}, with fewer than two items. A threshold is set on items that are "
+            "held out while others of their class are learnt from. Add examples, or leave it out of --recall."
+        )
     return {classes.index(name): share for name, share in recall.items()}
 
 

@@ -45,9 +45,15 @@ def describe(parts: dict[str, Items]) -> Reading:
         counts[name] = dict(zip(label_names(classes), map(int, targets.class_sizes()), strict=True))
     roles = tuple(dict.fromkeys(role for items in parts.values() for role in items.roles))
     notes = tuple(dict.fromkeys(sentence for items in parts.values() for sentence in items.notes))
-    for file in dict.fromkeys(role.file for role in roles):
-        note(f"Columns of {file}:")
-        for role in (role for role in roles if role.file == file):
+    # Part by part, since the training and the test part's tables may be different files of one name.
+    tables = (
+        tuple(dict.fromkeys(role for role in items.roles if role.file == file))
+        for items in parts.values()
+        for file in dict.fromkeys(role.file for role in items.roles)
+    )
+    for table in dict.fromkeys(tables):
+        note(f"Columns of {table[0].file}:")
+        for role in table:
             note(f"  {role.role}: {quoted(role.columns, 8)}")
     for name, items in parts.items():
         sizes = [f"{quoted([label])} {count:,}" for label, count in counts[name].items()]
