@@ -10,7 +10,7 @@ from sklearn.datasets import load_wine
 
 import pixelfit
 from pixelfit.classifiers.classifier import Classifier
-from pixelfit.classifiers.families import FAMILIES, Listing
+from pixelfit.classifiers.families import FAMILIES, FamilyEntry
 from pixelfit.classifiers.task import Family
 from pixelfit.data.feature_table import Block
 from pixelfit.runtime.onnx import open_session
@@ -70,7 +70,7 @@ MEANS = Family(lambda task, splits, seed: [MeanSettings(np.nan), MeanSettings()]
 @pytest.fixture
 def toy_family(monkeypatch):
     monkeypatch.setitem(
-        FAMILIES, "means", Listing("Nearest mean", f"{__name__}:MEANS", f"{__name__}:NearestMean")
+        FAMILIES, "means", FamilyEntry("Nearest mean", f"{__name__}:MEANS", f"{__name__}:NearestMean")
     )
 
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 _HERE = "pixelfit.classifiers"
 
 
-class Listing(NamedTuple):
+class FamilyEntry(NamedTuple):
     """Where a family lives. It is imported on first use, so that predicting loads no solver."""
 
     title: str  # for the report
@@ -30,9 +30,9 @@ class Listing(NamedTuple):
 
 # A tie goes to the earlier family: the smaller model, and one that does not hold its training rows.
 FAMILIES = {
-    "softmax": Listing("Softmax", f"{_HERE}.linear:SOFTMAX", f"{_HERE}.stack:AffineStack"),
-    "svm": Listing("SVM", f"{_HERE}.linear:SVM", f"{_HERE}.stack:AffineStack"),
-    "net": Listing("Neural network", f"{_HERE}.net:FAMILY", f"{_HERE}.stack:AffineStack"),
-    "attention": Listing("Attention", f"{_HERE}.attention.grid:FAMILY", f"{_HERE}.attention.head:Head"),
-    "knn": Listing("Nearest neighbours", f"{_HERE}.knn:FAMILY", f"{_HERE}.knn:StoredNeighbors"),
+    "softmax": FamilyEntry("Softmax", f"{_HERE}.linear:SOFTMAX", f"{_HERE}.stack:AffineStack"),
+    "svm": FamilyEntry("SVM", f"{_HERE}.linear:SVM", f"{_HERE}.stack:AffineStack"),
+    "net": FamilyEntry("Neural network", f"{_HERE}.net:FAMILY", f"{_HERE}.stack:AffineStack"),
+    "attention": FamilyEntry("Attention", f"{_HERE}.attention.grid:FAMILY", f"{_HERE}.attention.head:Head"),
+    "knn": FamilyEntry("Nearest neighbours", f"{_HERE}.knn:FAMILY", f"{_HERE}.knn:StoredNeighbors"),
 }

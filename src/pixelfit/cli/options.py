@@ -43,7 +43,7 @@ READING: Group = {
     "group_column": _option(
         "NAME", "The column whose equal values keep rows in one fold, such as a patient; or none."
     ),
-    "split_column": _option("NAME", "The column that says which rows train and which are held out."),
+    "split_column": _option("NAME", "The column that says which rows train and which are held out; or none."),
     "ignore_columns": _option("LIST", "Columns to leave out."),
     "bands": _option("LIST", "Three bands of images that have many, counted from 1, such as 4,3,2."),
 }

@@ -3,10 +3,15 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from pixelfit.runtime.text import printable, quote_cell
+
+# Some spreadsheets start a new cell at a semicolon or a tab, and would run what follows. Readers drop
+# padding.
+_NEEDS_QUOTES = re.compile(r"[;\t\r]|^ ")
 
 
 def csv_text(rows: Iterable[Sequence[Any]], for_terminal: bool = False) -> str:
@@ -22,9 +27,8 @@ def csv_text(rows: Iterable[Sequence[Any]], for_terminal: bool = False) -> str:
     quoted = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL)
     for row in rows:
         cells = [value if type(value) is float else cell(value) for value in row]
-        # Some spreadsheets start a new cell at these, and would run what follows.
-        splits = any(isinstance(c, str) and (";" in c or "\t" in c or "\r" in c) for c in cells)
-        (quoted if splits else plain).writerow(cells)
+        fragile = any(isinstance(value, str) and _NEEDS_QUOTES.search(value) for value in cells)
+        (quoted if fragile else plain).writerow(cells)
     return text.getvalue()
 
 

@@ -96,9 +96,7 @@ class Trainer:
             for tile in tiles:
                 i, part = self.tiles[tile]
                 w, dw = self.params[i][part], reduce(iadd, (shard.gradient(i, part) for shard in shards))
-                alpha = (
-                    0.0 if i % 2 else self.plan.alpha
-                )  # every second array is a bias, with no penalty
+                alpha = 0.0 if i % 2 else self.plan.alpha  # every second array is a bias, with no penalty
                 self.states[tile] = self.optimizer.update(w, dw, self.states[tile], rate, alpha)
 
         tiles = range(len(self.tiles))

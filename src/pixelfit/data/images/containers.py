@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image, PngImagePlugin, UnidentifiedImageError
 
 from pixelfit.data.images.colour import profile_of
-from pixelfit.data.images.stored import MAX_PIXELS, Stored
+from pixelfit.data.images.stored import MAX_PIXELS, StoredImage
 from pixelfit.data.images.stored import UnreadableImage as UnreadableImage
 from pixelfit.runtime.arrays import Numbers
 
@@ -32,7 +32,7 @@ for library in ("tifffile", "imagecodecs", "PIL"):
 
 
 @contextmanager
-def opened(source: Path | bytes, pages_as_bands: bool = False) -> Iterator[Stored]:
+def opened(source: Path | bytes, pages_as_bands: bool = False) -> Iterator[StoredImage]:
     """The first page of an image, not yet decoded. Any failure inside the block is an `UnreadableImage`."""
     try:
         with _RAISED_LIMITS, io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file:
@@ -69,13 +69,13 @@ def is_image(path: Path) -> bool:
         return False
 
 
-def from_image(image: Image.Image) -> Stored:
+def from_image(image: Image.Image) -> StoredImage:
     """What Pillow knows of an image that it has opened."""
     deep = image.mode[0] in "IF"
     grey = deep or image.mode in ("1", "L", "LA")
     has_alpha = image.has_transparency_data
     mode = image.mode if deep else ("L" if grey else "RGB") + "A" * has_alpha
-    return Stored(
+    return StoredImage(
         size=image.size,
         bands=(1 if grey else 3) + has_alpha,
         colours=1 if grey else 3,
@@ -98,7 +98,7 @@ def _header_exif(image: Image.Image) -> Image.Exif:
     return stand_in.getexif()
 
 
-def _identify(file: IO[bytes], pages_as_bands: bool) -> Stored:
+def _identify(file: IO[bytes], pages_as_bands: bool) -> StoredImage:
     start = file.read(32)
     if start.startswith(_TIFF_SIGNATURES):
         from pixelfit.data.images.tiff import read_tiff
@@ -119,7 +119,7 @@ def _identify(file: IO[bytes], pages_as_bands: bool) -> Stored:
     return _exact_png(stored, file, start[_PNG_DEPTH_AT]) if image.format == "PNG" else stored
 
 
-def _exact_png(stored: Stored, file: IO[bytes], depth: int) -> Stored:
+def _exact_png(stored: StoredImage, file: IO[bytes], depth: int) -> StoredImage:
     """Pillow narrows 16-bit colour, and some versions miss the transparent grey of 2 or 4 bits."""
     if not (depth == 16 or (depth in (2, 4) and stored.bands == 2)):
         return stored

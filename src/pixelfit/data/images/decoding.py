@@ -13,7 +13,7 @@ from pixelfit.data.images.colour import to_srgb
 from pixelfit.data.images.containers import from_image, opened
 from pixelfit.data.images.levels import Levels, to_bytes
 from pixelfit.data.images.nominal import NominalLevels
-from pixelfit.data.images.stored import FAINT, Bands, Stored, UnreadableImage, band_indices, is_opacity
+from pixelfit.data.images.stored import FAINT, Bands, StoredImage, UnreadableImage, band_indices, is_opacity
 from pixelfit.data.items import Encoded, Request
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
@@ -140,12 +140,12 @@ def _is_faint(image: Image.Image) -> bool:
     return image.mode in ("LA", "RGBA") and not any(image.getchannel("A").histogram()[FAINT:])
 
 
-def _picture_bands(stored: Stored, levels: Levels) -> list[int]:
+def _picture_bands(stored: StoredImage, levels: Levels) -> list[int]:
     many = levels.doubts_files and stored.bands > 4  # writers mark the first three as RGB, whatever they are
     return band_indices(stored.bands, None if many else stored.colours, levels.bands)
 
 
-def _from_samples(stored: Stored, levels: Levels) -> Image.Image:
+def _from_samples(stored: StoredImage, levels: Levels) -> Image.Image:
     """The picture in 8 bits, with its opacity if it has any. Chosen bands have none."""
     indices = _picture_bands(stored, levels)
     samples = stored.samples()
@@ -167,7 +167,7 @@ def _from_samples(stored: Stored, levels: Levels) -> Image.Image:
     return as_image(colours)
 
 
-def _orientation(stored: Stored) -> int:
+def _orientation(stored: StoredImage) -> int:
     with suppress(Exception):  # broken metadata does not spoil the picture
         return 1 if stored.upright else int(stored.exif().get(ExifTags.Base.Orientation, 1))
     return 1
@@ -182,7 +182,7 @@ def _upright(image: Image.Image, orientation: int) -> Image.Image:
     return image
 
 
-def _taken(stored: Stored) -> float:
+def _taken(stored: StoredImage) -> float:
     """When the shutter fired, by the camera's clock. The time of the last edit does not count."""
     with suppress(Exception):
         if exif := stored.exif():

@@ -29,7 +29,7 @@ class WrongBands(UnreadableImage):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stored:
+class StoredImage:
     """An open image file, read as far as its header."""
 
     size: tuple[int, int]  # width and height, before any EXIF turn

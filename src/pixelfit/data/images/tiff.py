@@ -8,13 +8,13 @@ import tifffile
 from PIL import ExifTags, Image
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
-from pixelfit.data.images.stored import MAX_PIXELS, Stored, UnreadableImage
+from pixelfit.data.images.stored import MAX_PIXELS, StoredImage, UnreadableImage
 from pixelfit.runtime.arrays import Numbers
 
 MAX_SAMPLES = 4 * MAX_PIXELS  # over all bands: as many as in the largest RGBA image
 
 
-def read_tiff(file: IO[bytes], pages_as_bands: bool) -> Stored | None:
+def read_tiff(file: IO[bytes], pages_as_bands: bool) -> StoredImage | None:
     """The first image of a TIFF, or None if it is an ordinary one, which is left to Pillow."""
     tiff: Any = tifffile.TiffFile(file)
     page = tiff.pages.first
@@ -45,7 +45,7 @@ def read_tiff(file: IO[bytes], pages_as_bands: bool) -> Stored | None:
         colours = 3
     elif count == 1 or (count == 2 and marked_alpha):
         colours = 1
-    return Stored(
+    return StoredImage(
         size=(width, height),
         bands=count,
         colours=colours,

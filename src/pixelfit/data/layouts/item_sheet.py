@@ -1,6 +1,5 @@
 """The items.csv of an embed folder, which a person may edit in a spreadsheet."""
 
-import csv
 import os
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
@@ -17,7 +16,8 @@ from pixelfit.data.splits import role_of
 from pixelfit.data.tables.delimited import open_table, text_of
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
-from pixelfit.runtime.text import quote_cell, quoted, unquote_cell
+from pixelfit.runtime.tables import csv_text, spreadsheet_bytes
+from pixelfit.runtime.text import quoted, unquote_cell
 
 Sheet: TypeAlias = dict[str, list[str]]  # the cells of each column, by its heading
 
@@ -52,11 +52,7 @@ def sheet_of(parts: Mapping[str, Items]) -> Sheet:
 
 def write_sheet(path: Path, sheet: Sheet) -> None:
     """Write `sheet` so that a spreadsheet runs none of it."""
-    with path.open("w", encoding="utf-8", errors="surrogatepass", newline="") as file:
-        plain, quoting = csv.writer(file), csv.writer(file, quoting=csv.QUOTE_ALL)
-        for cells in (tuple(sheet), *zip(*sheet.values(), strict=True)):
-            padded = any(cell.startswith(" ") for cell in cells)  # a reader drops bare padding
-            (quoting if padded else plain).writerow(map(quote_cell, cells))
+    path.write_bytes(spreadsheet_bytes(csv_text((tuple(sheet), *zip(*sheet.values(), strict=True)))))
 
 
 def read_sheet(path: Path, untouched: bool, label_column: str | None = None) -> Sheet:

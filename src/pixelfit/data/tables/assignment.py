@@ -9,7 +9,7 @@ from pixelfit.data.labels import Labels
 from pixelfit.data.tables.headings import answering, shown
 from pixelfit.data.tables.image_columns import Located
 from pixelfit.data.tables.sheet import Column, Sheet
-from pixelfit.data.tables.split_columns import Split
+from pixelfit.data.tables.split_columns import SplitColumn
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import quoted
@@ -27,7 +27,7 @@ class Roles:
     images: Located | None = None
     labels: Labels = Labels(None)  # noqa: RUF009
     origins: Numbers | None = None
-    split: Split | None = None
+    split: SplitColumn | None = None
 
     def take(self, role: str, columns: Iterable[Column]) -> list[Column]:
         columns = list(columns)

@@ -20,7 +20,7 @@ _CELL_WORDS |= {"va": "val", "development": "val", "te": "test", "tst": "test"}
 _FILLER = frozenset({"is", "in", "for", "use", "used", "set", "split", "data", "image", "img", "row", "flag"})
 
 
-class Split(NamedTuple):
+class SplitColumn(NamedTuple):
     """The columns that mark the split, and the role that they give each row."""
 
     columns: Sequence[Column]
@@ -38,7 +38,7 @@ def part_named(cell: str) -> str | None:
     return "train" if roles == {"train", "val"} else roles.pop() if len(roles) == 1 else None
 
 
-def find_split(sheet: Sheet, columns: Sequence[Column]) -> Split | None:
+def find_split(sheet: Sheet, columns: Sequence[Column]) -> SplitColumn | None:
     """The split that `columns` mark, if any does."""
     naming = list(filter(_names_parts, columns))
     # Folders such as test/rust mark the split only where no column of plain parts does.
@@ -61,7 +61,7 @@ def find_split(sheet: Sheet, columns: Sequence[Column]) -> Split | None:
     return splits[0]._replace(columns=marking)
 
 
-def given_split(sheet: Sheet, column: Column) -> Split:
+def given_split(sheet: Sheet, column: Column) -> SplitColumn:
     """The split by a column that is known to mark one. A blank cell trains."""
     if _flag_role(column) and column.flags is not None:
         return _from_flags([column])
@@ -81,7 +81,7 @@ def given_split(sheet: Sheet, column: Column) -> Split:
         meaning |= guessed
         readings = ", ".join(f"{quoted([value])} as {role}" for value, role in guessed.items())
         notes = (f"In the column {quoted([column.heading])}, which marks the split, read {readings}.",)
-    return Split([column], [meaning.get(text) or "train" for text in column.texts], notes)
+    return SplitColumn([column], [meaning.get(text) or "train" for text in column.texts], notes)
 
 
 def _names_parts(column: Column) -> bool:
@@ -128,7 +128,7 @@ def _flag_role(column: Column) -> str | None:
     return role_of(asked.removeprefix("is"))
 
 
-def _from_flags(columns: Sequence[Column]) -> Split:
+def _from_flags(columns: Sequence[Column]) -> SplitColumn:
     by_role = {_flag_role(column): column for column in columns}
     if len(by_role) < len(columns):
         raise which_column("split", (column.heading for column in columns), "--split-column")
@@ -138,7 +138,7 @@ def _from_flags(columns: Sequence[Column]) -> Split:
     for role in ("val", "test"):
         if role in by_role:
             roles[by_role[role].flags == 1] = role
-    return Split(columns, roles.tolist())
+    return SplitColumn(columns, roles.tolist())
 
 
 def _held_out(roles: Sequence[str]) -> list[bool]:
