@@ -43,8 +43,8 @@ def test_a_burst_spans_the_training_and_test_folders(embedded):
         return embedded(files, names=names)
 
     train, test = part("train", [0, 2]), part("test", [1])
-    assert reasons(train, test) == {BURST: list(range(24)), "are copies of training items": [0]}
-    assert reasons(train, test, "copies") == {"are copies of training items": [0]}
+    assert reasons(train, test) == {BURST: list(range(24)), "is a copy of a training item": [0]}
+    assert reasons(train, test, "copies") == {"is a copy of a training item": [0]}
 
 
 def test_a_burst_is_ten_seconds_in_a_folder_of_the_same_name_if_there_is_one():
@@ -59,15 +59,21 @@ def test_copies_look_alikes_and_variants_are_told_apart(embedded):
     images = [scene(99), scene(7), scene(3).transpose(Image.Transpose.FLIP_LEFT_RIGHT), scene(98)]
     names = [f"test/a/{name}.png" for name in ("w", "x", "y", "12_aug")]
     test = embedded([np.asarray(image) for image in images], names=names)
-    assert reasons(train, test) == {"are copies of training items": [1], "look like training photos": [2, 3]}
+    assert reasons(train, test) == {"is a copy of a training item": [1], "look like training photos": [2, 3]}
     assert find_overlap(*train, group_items(*train), *test, None).copies == {1: 7}
 
 
-@pytest.mark.parametrize(("group_by", "expected"), [(None, [0]), ("folder", [0, 2])])
+@pytest.mark.parametrize(
+    ("group_by", "expected"),
+    [
+        (None, {"is from a group that was also trained on": [0]}),
+        ("folder", {"are from groups that were also trained on": [0, 2]}),
+    ],
+)
 def test_groups_and_subfolders_that_were_trained_on_are_counted(group_by, expected):
     train = rows(["tr/ann/0", "tr/bob/1"], [[0], [1]], groups=np.array(["x", ""]))
     test = rows(["te/cy/0", "te/cy/1", "te/bob/2"], [[0], [1], [1]], groups=np.array(["x", "", "y"]))
-    assert reasons(train, test, group_by) == {"are from groups that were also trained on": expected}
+    assert reasons(train, test, group_by) == expected
 
 
 def test_a_backbone_finds_the_crop_of_a_training_photo(real_data, embedded, pinned_weights):
@@ -76,4 +82,4 @@ def test_a_backbone_finds_the_crop_of_a_training_photo(real_data, embedded, pinn
     options = {"features": "dinov2-small", "size": 98}
     items, table = embedded(photos[:30], **options)
     test = embedded([*photos[30:], photos[4][8:, 8:]], **options)
-    assert reasons((items, replace(table, thumbnails=None)), test) == {"look like training photos": [6]}
+    assert reasons((items, replace(table, thumbnails=None)), test) == {"looks like a training photo": [6]}

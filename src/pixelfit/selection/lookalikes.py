@@ -23,10 +23,10 @@ MIN_NEIGHBOR = 5
 # A pair's ratio is its distance over the smaller of its two yardsticks. Under the first of these it is surely
 # one scene. Under the second it is likely to be, and keeping it in one fold costs little if it is not.
 SURE, LIKELY = 0.45, 0.68
-# Among many images of one kind, some are that near by chance. So a pair also needs one of three signs:
-# a ratio under PLAIN, features that differ no more than a crop or a tilt makes them, or a gap beyond it,
-PLAIN, SMALL_DISTANCE = 0.3, 0.1
-# which is where a neighbour is under this share as far away as the one so many places later.
+# Among many images of one kind, some are that near by chance. So a pair needs one of three further signs.
+PLAIN = 0.3  # Its ratio is under this.
+SMALL_DISTANCE = 0.1  # Or the backbone's own features differ no more than a crop or a tilt makes them.
+# Or a gap lies beyond it: a neighbour is under this share as far away as the one so many places later.
 GAP, GAP_PLACES = 0.78, 2
 # Thumbnails agree by chance more often. Their ratios count this many times, and their pixels must correlate.
 THUMBNAIL_DOUBT, MIN_CORRELATION = 1.5, 0.9

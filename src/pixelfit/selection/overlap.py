@@ -13,6 +13,12 @@ from pixelfit.selection.groups import BURST_SECONDS, Grouping, class_numbers, su
 from pixelfit.selection.lookalikes import look_like
 from pixelfit.selection.variants import originals_by_name
 
+# Each reason, as it is said of several items and of one.
+COPIES = "are copies of training items", "is a copy of a training item"
+BURSTS = "share a burst with training photos", "shares a burst with training photos"
+LOOKALIKES = "look like training photos", "looks like a training photo"
+GROUPS = "are from groups that were also trained on", "is from a group that was also trained on"
+
 
 @dataclass(frozen=True, eq=False)
 class Overlap:
@@ -34,19 +40,23 @@ def find_overlap(
     """The test items that would have shared a fold with a training item. `grouping` is that of `train`."""
     copies = copies_in(train_table, grouping.copies, test_table)
     copied = np.isin(np.arange(len(test)), list(copies))
-    reasons = {"are copies of training items": copied}
+    reasons = {COPIES: copied}
     if group_by != "copies" and train_table.taken is not None and test_table.taken is not None:
-        bursts = _in_bursts(train, train_table.taken, test, test_table.taken)
-        reasons["share a burst with training photos"] = bursts
+        reasons[BURSTS] = _in_bursts(train, train_table.taken, test, test_table.taken)
     if group_by != "copies":
         alike = look_like(train_table, np.unique(grouping.copies), class_numbers(train), test_table)
         if train_table.thumbnails is not None:
             originals = originals_by_name([*train.names, *test.names])
             alike |= _among(originals[len(train) :], originals[: len(train)])
-        reasons["look like training photos"] = alike & ~copied
-    reasons["are from groups that were also trained on"] = _in_groups(train, test, group_by)
+        reasons[LOOKALIKES] = alike & ~copied
+    reasons[GROUPS] = _in_groups(train, test, group_by)
     shared = np.any(list(reasons.values()), axis=0)
-    return Overlap(copies, {words: flags for words, flags in reasons.items() if flags.any()}, shared)
+    found = {
+        one if flags.sum() == 1 else several: flags
+        for (several, one), flags in reasons.items()
+        if flags.any()
+    }
+    return Overlap(copies, found, shared)
 
 
 def _in_bursts(train: Items, train_times: Numbers, test: Items, test_times: Numbers) -> Numbers:

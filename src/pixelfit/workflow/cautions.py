@@ -45,7 +45,7 @@ def training_cautions(choice: Choice, scored: Scored, options: SearchOptions) ->
 def test_cautions(model: Model, test: Scored) -> tuple[str, ...]:
     """Name the classes that the test part has and the model lacks, and the labels that cannot be scored."""
     notes = []
-    if new := test.classes[len(model.classes) :]:
+    if test.assessment and (new := test.classes[len(model.classes) :]):
         notes.append(
             f"The model was never shown these test classes, which count as wrong: {quoted(new, 20)}."
         )
@@ -78,11 +78,15 @@ def _about_origins(scored: Scored) -> Iterator[str]:
         )
     elif origins is not None and (count := np.count_nonzero(origins != Origin.PERSON)):
         by_model = int(np.count_nonzero(origins == Origin.MODEL))
+        kinds = {
+            "model-labelled": by_model,
+            "that a person corrected or gave to items that a model picked": count - by_model,
+        }
+        listing = ", and ".join(f"{number:,} {kind}" for kind, number in kinds.items() if number)
         yield (
-            f"{counted(int(count), 'label')} were learnt from but not scored: {by_model:,} model-labelled, "
-            f"and {count - by_model:,} that a person corrected or gave to items that a model picked. The "
-            f"figures come from the other {len(scored.rows):,}. If a person has checked every label, say so "
-            "with --checked."
+            f"{counted(int(count), 'label')} {'was' if count == 1 else 'were'} learnt from but not scored: "
+            f"{listing}. The figures come from the other {len(scored.rows):,}. If a person has checked every "
+            "label, say so with --checked."
         )
 
 
