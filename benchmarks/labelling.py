@@ -15,7 +15,8 @@ from commands import PIXELFIT
 from inputs import cifar, kept, real_data
 from PIL import Image
 
-SIZES, LARGE_PHOTOS, GRIDS = (10_000, 100_000), 300, 8
+SIZES, LARGE_PHOTOS = (10_000, 100_000), 300
+LABELLED, GRIDS = 100, 8  # at the start, and then confirmed. Each collection must outlast these.
 IS_DRAWN = """() => {
     const images = [...document.querySelectorAll("#board[aria-busy=false] .tile img")];
     return images.length > 0 && images.every((image) => image.complete);
@@ -82,7 +83,7 @@ def session(browser, photos):
             pass
         # Every kind of features becomes 256 values, so HOG gives a backbone's times with less waiting.
         with pixelfit.Labeller(photos, Path(scratch, "begun"), features="hog") as labeller:
-            items = labeller.sample(100)
+            items = labeller.sample(LABELLED)
             labeller.label(items, [Path(item).name.partition("-")[0] for item in items])
         with opened(browser, photos, Path(scratch, "begun")) as (page, resumed):
             page.wait_for_selector("#embedding", state="detached")

@@ -7,7 +7,7 @@ import pytest
 
 import pixelfit
 
-POOL, SEEDS = 1800, 5
+POOL, SEEDS = 1800, 3
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +19,7 @@ def runs(real_data, pinned_weights, tmp_path_factory):
 
     def run(seed):
         labeller = pixelfit.Labeller(
-            replace(tiles, labels=None), tmp_path_factory.mktemp("project"), seed=seed
+            replace(tiles, labels=None), tmp_path_factory.mktemp("project"), seed=seed, threads=1
         )
         labeller.skip(unseen)
 

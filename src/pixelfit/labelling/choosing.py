@@ -1,10 +1,14 @@
 """Which photos are most worth a person's time."""
 
+from functools import cache
+
 import numpy as np
 from sklearn.cluster import KMeans
+from threadpoolctl import ThreadpoolController
 
 from pixelfit.labelling.snapshot import Snapshot
 from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.threads import use_threads
 from pixelfit.selection.folds import members
 
 # The least sure photos are much alike, so this many times the number wanted are clustered, and each cluster
@@ -12,6 +16,8 @@ from pixelfit.selection.folds import members
 SHORTLIST = 8
 MOST_CLUSTERED = 3000  # a sample of this many places the centres, in a tenth of a second
 STEPS = 20  # of k-means
+
+_libraries = cache(ThreadpoolController)  # finding them takes longer than clustering a shortlist
 
 
 def suggest(state: Snapshot, count: int) -> Indices:
@@ -30,9 +36,10 @@ def clusters(X: Numbers, photos: Indices, count: int, seed: int) -> list[Indices
         return []
     sample = X[np.random.default_rng(seed).permutation(photos)[: max(MOST_CLUSTERED, count)]]
     distinct = len(np.unique(sample.sum(axis=1)))
-    means = KMeans(min(count, distinct), n_init=1, max_iter=STEPS, random_state=seed).fit(sample)
-    vectors, centres = X[photos], means.cluster_centers_
-    squares = np.vecdot(centres, centres) - 2 * vectors @ centres.T
+    with use_threads(1), _libraries().limit(limits=1, user_api="openmp"):  # the embedding may have the cores
+        means = KMeans(min(count, distinct), n_init=1, max_iter=STEPS, random_state=seed).fit(sample)
+        vectors, centres = X[photos], means.cluster_centers_
+        squares = np.vecdot(centres, centres) - 2 * (vectors @ centres.T)
     distances = squares.min(axis=1) + np.vecdot(vectors, vectors)
     found = members(squares.argmin(axis=1), np.argsort(distances, kind="stable"))
     return [photos[places] for places in sorted(found, key=len, reverse=True)]
