@@ -200,3 +200,10 @@ def test_a_rate_that_overflows_is_named(blobs):
 def test_a_bad_setting_is_named(blobs, setting):
     with pytest.raises(InputError, match=f"(?i){next(iter(setting))}"):
         SVMClassifier(**setting).fit(*blobs())
+
+
+@pytest.mark.parametrize("sizes", [(3, 3), (10, 10), (15, 15), (5, 5, 5), (10, 10, 10)])
+@pytest.mark.parametrize("alpha", [100, 1000])
+def test_an_svm_that_meets_no_margin_still_tells_equal_classes_apart(blobs, sizes, alpha):
+    X, y = blobs(sizes, apart=12)
+    assert SVMClassifier(alpha=alpha).fit(X, y).score(X, y) == 1

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import pixelfit
 from pixelfit import InputError
 from pixelfit.selection.folds import make_folds, stratified_sample
 
@@ -51,3 +52,10 @@ def test_one_group_cannot_be_cross_validated():
 def test_a_sample_keeps_the_proportions_and_every_class():
     y = np.repeat([0, 1, 2], [600, 300, 1])
     assert np.bincount(y[stratified_sample(y, 31, 0)]).tolist() == [20, 10, 1]
+
+
+def test_two_items_a_class_are_not_held_out_against_a_lopsided_training_set(blobs):
+    result = pixelfit.train(blobs([2] * 5, width=200, apart=14), models="softmax", progress=False)
+    y = result.choice.targets.y
+    assert [np.bincount(y[split.train]).tolist() for split in result.choice.folds.splits] == [[1] * 5] * 2
+    assert result.best.accuracy == 1

@@ -125,6 +125,9 @@ def plan_folds(
             "Add items from other times or places. If these really are independent, give --group-by copies."
         )
     splits, own_groups = [], np.unique(groups[rows], return_inverse=True)[1]
+    # With more folds than any class has items, only the held-out classes would be short of training items,
+    # and a model would lean against just those.
+    count = min(count, max(2, int(targets.take(rows).class_sizes().max())))
     for train, test in make_folds(strata[rows], own_groups, count, seed):
         unrelated = others[~np.isin(groups[others], groups[rows[test]])]
         splits.append(Split(np.union1d(rows[train], unrelated), rows[test]))

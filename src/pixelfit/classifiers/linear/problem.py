@@ -69,7 +69,7 @@ class Problem:
 
     def point(self, x: Array, alpha: float, loss: Array, gradient: Array, curvatures: Array) -> Point:
         """The objective at `x`, from the mean loss, its gradient, and its curvature along each score."""
-        W = _without_bias(x)
+        W = without_bias(x)
         value = float(loss) + alpha / 2 * dot(W, W)
         return Point(x, value, gradient + alpha * W, partial(self._precondition, curvatures, alpha))
 
@@ -99,11 +99,12 @@ def allowed_gap(tolerance: float, value: float, baseline: float) -> float:
 
 def penalty(x: Array, alpha: float) -> float:
     """½·alpha·‖W‖², for a model or a gradient whose last column, the biases', is left out."""
-    W = _without_bias(x)
+    W = without_bias(x)
     return alpha / 2 * dot(W, W)
 
 
-def _without_bias(x: Array) -> Array:
+def without_bias(x: Array) -> Array:
+    """A copy of `x` with 0 in its last column, the biases'."""
     W = x * 1
     W[:, -1] = 0
     return W

@@ -20,7 +20,7 @@ from array_api_compat import array_namespace, device
 
 from pixelfit.classifiers.linear.duality import lower_bound
 from pixelfit.classifiers.linear.passes import NeedsPasses, Query, in_passes
-from pixelfit.classifiers.linear.problem import Problem, allowed_gap, penalty
+from pixelfit.classifiers.linear.problem import Problem, allowed_gap, penalty, without_bias
 from pixelfit.classifiers.linear.settings import LinearFit
 from pixelfit.optim.lbfgs import Point, SearchState, dot, lbfgs
 from pixelfit.runtime.arrays import Array, Numbers, to_numpy
@@ -34,6 +34,8 @@ EXTRAPOLATION = 0.7  # and repeats this share of the move between the last two o
 
 NARROWEST = 100  # rounding errors of a score; across a narrower corner, the slopes would be mostly noise
 PATIENCE = 2000  # passes without a gain, after which we conclude that rounding errors keep the gap open
+NO_GAIN = 1e-12  # of the objective; less is rounding noise, and chasing it only moves the biases about
+ALL_MISSED = 0.99  # a mean multiplier at which hardly any margin is met
 
 
 def rounded_hinge(shortfalls: Array, width: float) -> tuple[Array, Array]:
@@ -119,6 +121,8 @@ class SVMSolver:
                 proven = yield from lower_bound(problem, alpha, self.multipliers, found.flows)
                 bounds.lower = max(bounds.lower, proven)
             if giving_up or bounds.closed_by(bounds.lower):
+                if found.flows.sum() >= ALL_MISSED * self.losses.terms_per_row(len(self.x)):
+                    yield from self._centre_biases(bounds)
                 self.x, self.optima = end.x, [*self.optima[-1:], end.x]
                 return problem.fitted(bounds.best, bounds.curve, max(1 - bounds.lower / bounds.upper, 0))
             point, multiplier_gap = found.next_start, value - self._linear_objective(end, found)
@@ -144,7 +148,8 @@ class SVMSolver:
         max_steps = min(LONGEST_ROUND, self.problem.settings.iterations - len(bounds.curve) - 1)
 
         def is_done(now: SearchState) -> bool:
-            slowing = bool(now.values) and now.expected_gain <= ROUND_ACCURACY * self.multiplier_gain
+            enough = max(ROUND_ACCURACY * self.multiplier_gain, NO_GAIN * abs(now.point.value))
+            slowing = bool(now.values) and now.expected_gain <= enough
             return slowing and penalty(now.point.gradient, 1 / self.alpha) <= gradient_gap
 
         return in_passes(lbfgs(start, self.history, is_done, max_steps), self._evaluate)
@@ -172,6 +177,22 @@ class SVMSolver:
         *sums, true_loss, flows = yield Query(x, on_tile)
         self.width = width
         return _RoundEnd(self._point(x, *sums), true_loss, to_numpy(flows))
+
+    def _centre_biases(self, bounds: _Bounds) -> NeedsPasses[None]:
+        """Make the best model score the mean row 0, if it is then still close enough to the optimum.
+
+        With no margin met and classes of one size, a wide range of biases is optimal, and most of that range
+        makes one class always win.
+        """
+        problem, centred = self.problem, without_bias(bounds.best)
+
+        def on_tile(part: slice, scores: Array, all_targets: Array) -> tuple[Array, list[Array]]:
+            shortfalls = self.losses.shortfalls(scores, problem.learnt_columns(all_targets), self.margin)
+            return 0 * scores, [float((problem.weights[part] * shortfalls.clip(min=0).sum(1)).sum())]
+
+        _, loss = yield Query(centred, on_tile)
+        if (value := float(loss) + penalty(centred, self.alpha)) - bounds.lower <= bounds.allowed:
+            bounds.best, bounds.upper, bounds.curve[-1] = centred, value, min(value, bounds.upper)
 
     def _linear_objective(self, end: Point, found: _RoundEnd) -> float:
         """The objective at `end` with each max(0, e) replaced by multiplier·e. `lower_bound` minimises it."""
