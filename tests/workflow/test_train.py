@@ -267,3 +267,13 @@ def test_retraining_leaves_no_file_of_the_old_model(tmp_path, blobs):
 def test_an_option_of_another_function_is_refused(blobs):
     with pytest.raises(TypeError, match="no option 'folds'"):
         pixelfit.embed(blobs(), folds=3)
+
+
+def test_the_order_of_a_label_file_does_not_change_the_model(tmp_path, write_photos):
+    photos = write_photos(tmp_path / "photos")
+    paths = np.random.default_rng(0).permutation(sorted(photos.glob("*/*")))
+    (tmp_path / "labels.csv").write_text("image,label\n" + "".join(f"{p},{p.parent.name}\n" for p in paths))
+    by_folder, by_file = (
+        train(data, features="hog", models="net").model for data in (photos, tmp_path / "labels.csv")
+    )
+    np.testing.assert_array_equal(by_file.predict_proba(photos), by_folder.predict_proba(photos))

@@ -44,8 +44,8 @@ class Task:
         return self.targets.n_classes
 
     def for_job(self) -> "Task":
-        """This task as a worker gets it: its work is not sent on again."""
-        return replace(self, compute=Compute(self.compute.device))
+        """This task as a worker gets it."""
+        return replace(self, compute=self.compute.for_job())
 
 
 class Split(NamedTuple):

@@ -55,7 +55,7 @@ def extract(
         source = Images(source.block.rows.reshape(len(items), *extractor.framing.shape))
     framers = [extractor for extractor in extractors if isinstance(extractor, ImageExtractor)]
     for framer in framers:
-        _check_bands(source.bands, framer)
+        check_bands(source.bands, framer)
     pictures = source.pictures
     if not isinstance(pictures, np.ndarray):
         if len(framers) < len(extractors):
@@ -90,7 +90,8 @@ def _ranges(images: Numbers, levels: Levels) -> Numbers:
         raise InputError(f"Cannot use the first image of the array: {error.reason}.") from error
 
 
-def _check_bands(given: Bands | None, extractor: ImageExtractor) -> None:
+def check_bands(given: Bands | None, extractor: ImageExtractor) -> None:
+    """Refuse bands other than those that `extractor` was fitted to."""
     trained = extractor.levels.bands
     if given and given != trained:
         used = f"bands {','.join(map(str, trained))}" if trained else "each image's own colours"

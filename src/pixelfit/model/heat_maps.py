@@ -16,6 +16,7 @@ from pixelfit.data.images.levels import Levels
 from pixelfit.data.images.stored import UnreadableImage
 from pixelfit.data.items import Images, Items, Skipped
 from pixelfit.features.backbone import Backbone
+from pixelfit.features.extraction import check_bands
 from pixelfit.features.framing import Framing
 from pixelfit.model.patch_scores import patch_scores
 from pixelfit.runtime.arrays import Indices, Numbers
@@ -23,7 +24,7 @@ from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.progress import progress_bar
 from pixelfit.runtime.text import label_names, quoted
 from pixelfit.runtime.threads import stream_threads
-from pixelfit.targets.thresholds import Thresholds
+from pixelfit.targets.calibration import best_class
 
 if TYPE_CHECKING:
     from pixelfit.model.model import Model
@@ -52,7 +53,7 @@ class Explanation:
     @property
     def answer(self) -> int:
         """The first class given or, where an image gets none of several labels, the most probable."""
-        return self.given[0] if self.given else int(self.probabilities.argmax())
+        return self.given[0] if self.given else int(best_class(self.probabilities[None])[0])
 
 
 def can_explain(model: "Model") -> bool:
@@ -139,8 +140,7 @@ def _reader(items: Items, backbone: Backbone) -> Callable[[int], Image.Image]:
     source, framing, levels = items.source, backbone.framing, backbone.levels
     if not isinstance(source, Images):
         raise InputError("The input holds vectors, and a heat map is made from an image. Give the images.")
-    if source.bands and source.bands != levels.bands:
-        raise InputError("The model reads new images as it read those in training. Leave --bands out.")
+    check_bands(source.bands, backbone)
     pictures = source.pictures
     if not isinstance(pictures, np.ndarray):
         return lambda row: decode(pictures[row], framing.at_least, levels, framing.exact).image
@@ -163,7 +163,7 @@ def _explanation(model: "Model", backbone: Backbone, image: Image.Image) -> Expl
     )
 
     heat = np.sum([patch_scores(member, trace) for member in model.members], axis=0)
-    if not isinstance(model.rule, Thresholds):  # classes compete: what lifts them all speaks for none
+    if model.rule.exclusive:  # what lifts all the classes speaks for none
         heat -= heat.mean(axis=1, keepdims=True)
     grid = heat.T.reshape(-1, *trace.without.shape[:2])
     across, down = (

@@ -15,7 +15,7 @@ from pixelfit.data.feature_table import FeatureTable
 from pixelfit.data.images.containers import UnreadableImage
 from pixelfit.data.images.decoding import as_image, decode
 from pixelfit.data.images.levels import BYTES, Levels, to_bytes
-from pixelfit.data.items import Encoded, Items
+from pixelfit.data.items import Encoded, Images, Items
 from pixelfit.features.description import Fields
 from pixelfit.features.extractor import read_levels
 from pixelfit.features.framing import Framing, thumbnail
@@ -60,18 +60,15 @@ class ItemPictures:
 
     def source(self, row: int) -> Encoded:
         """Where an item's image should be. Features that were made earlier name their files."""
-        inputs = self.items.inputs
-        if isinstance(inputs, np.ndarray) and inputs.ndim == 2:
-            return Path(self.items.names[row])
-        return inputs[row]
+        source = self.items.source
+        return source.pictures[row] if isinstance(source, Images) else Path(self.items.names[row])
 
     def _decoded(self, row: int) -> Image.Image | None:
-        inputs, thumbnails = self.items.inputs, self.table.thumbnails
+        source, thumbnails = self.source(row), self.table.thumbnails
         if thumbnails is None:
             return None
-        if isinstance(inputs, np.ndarray) and inputs.ndim > 2:
-            return decode(inputs[row], levels=self._levels).image
-        source = self.source(row)
+        if isinstance(source, np.ndarray):
+            return decode(source, levels=self._levels).image
         with suppress(UnreadableImage, OSError):
             if isinstance(source, Path) and not source.is_file():  # opening a pipe would wait for ever
                 return None

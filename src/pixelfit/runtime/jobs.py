@@ -38,6 +38,10 @@ class Compute:
         """Whether the arithmetic is NumPy's, which our threads can share."""
         return self.device == "cpu"
 
+    def for_job(self) -> "Compute":
+        """As a worker gets it: a job's work is not sent on again."""
+        return Compute(self.device)
+
     def put(self, array: Numbers) -> Array:
         """`array` where the arithmetic runs."""
         return to_device(array, self.device)

@@ -43,7 +43,7 @@ def match_classes(known: list[str], items: Items, rule: type[Rule]) -> tuple[lis
             "Classes are matched by name."
         )
     places = np.array([index[name] for name in names])
-    if rule is LabelSets.rule:
+    if not rule.exclusive:
         matrix = np.zeros((len(items), len(index)), np.float32)
         matrix[:, places] = own.matrix()
         return list(index), LabelSets(matrix, len(index))

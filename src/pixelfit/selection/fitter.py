@@ -15,7 +15,6 @@ from pixelfit.model.fingerprints import Fingerprints
 from pixelfit.model.member import Member
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.errors import InputError
-from pixelfit.runtime.jobs import Compute
 from pixelfit.selection.candidates import Candidate, Ingredient
 from pixelfit.selection.familiarity import fit_familiarity
 from pixelfit.selection.folds import Folds
@@ -100,4 +99,4 @@ class Fitter:
             self._fitted[view] = view.fit(
                 self._table.blocks[view.block], self._targets, np.arange(len(self._targets))
             )
-        return Task(self._fitted[view].X, self._targets, compute=Compute(self._settings.compute.device))
+        return Task(self._fitted[view].X, self._targets, compute=self._settings.compute.for_job())

@@ -42,7 +42,7 @@ def learning_curve(search: Search, trials: list[Trial], groups: Indices, seed: i
 
     def marks_of(split: Split) -> dict[int, dict[int, np.ndarray]]:
         entry = Entry(view, family, [settings])
-        job = Job(block, search.targets, np.ones(len(strata)), {0: split}, [entry], search.compute.device)
+        job = Job(block, search.targets, np.ones(len(strata)), {0: split}, [entry], search.compute.for_job())
         return run_job(job)[0].marks
 
     least = max(2 * search.targets.n_classes, getattr(settings, "n_neighbors", 0))

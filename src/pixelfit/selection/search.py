@@ -66,7 +66,7 @@ class Job:
     weights: Numbers  # what each item counts for in a candidate's merit
     splits: dict[int, Split]  # by fold
     entries: Sequence[Entry]  # of one view. Their `scores` name the candidates whose scores are still wanted
-    device: str
+    compute: Compute
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ class Search:
         weights = np.zeros(len(self.targets))
         weights[self.jury.folds.rows] = self.jury.weights
         asked = [replace(e, marks={}, scores={i: {} for i in e.scores}, folds=set(e.folds)) for e in entries]
-        job = Job(block, self.targets, weights, splits, asked, self.compute.device)
+        job = Job(block, self.targets, weights, splits, asked, self.compute.for_job())
         if view.is_fitted:
             yield from (replace(job, splits={fold: split}) for fold, split in splits.items())
         else:
@@ -156,7 +156,7 @@ def run_job(job: Job) -> list[Entry]:
     """Each entry's results on the job's folds."""
     splits = list(job.splits.values())
     X = job.entries[0].view.fit(job.block, job.targets, splits[0].train).X
-    task = Task(X, job.targets, compute=Compute(job.device))
+    task = Task(X, job.targets, compute=job.compute)
     held_out = {fold: job.targets.take(split.test) for fold, split in job.splits.items()}
     weights = np.concatenate([job.weights[split.test] for split in splits])
     results = []

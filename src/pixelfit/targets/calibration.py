@@ -36,6 +36,7 @@ class Calibration(Rule):
     tilted: bool = False
 
     kind = "one class"
+    exclusive = True
 
     def decide(self, scores: Numbers) -> Numbers:
         return best_class(scores + self.offsets if self.offsets.any() else scores)
@@ -58,6 +59,18 @@ class Calibration(Rule):
     @staticmethod
     def confidence(probabilities: Numbers, answers: Numbers) -> Numbers:
         return np.asarray(probabilities[np.arange(len(answers)), answers])
+
+    least_sure = confidence
+
+    @staticmethod
+    def margins(scores: Numbers) -> Numbers:
+        best = np.partition(scores, -2, axis=1)
+        return np.asarray(best[:, -1] - best[:, -2])
+
+    @classmethod
+    def at_temperature(cls, temperature: float, n_classes: int) -> Self:
+        zeros, ends = np.zeros(n_classes), np.array([0.0, 1.0])
+        return cls(temperature, zeros, ends, ends, zeros)
 
     @staticmethod
     def chosen(answers: Numbers) -> list[list[int]]:

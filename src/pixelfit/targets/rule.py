@@ -16,6 +16,7 @@ class Rule(ABC):
     """Each kind of targets has one. Answers take the form of the targets' `y`."""
 
     kind: ClassVar[str]  # as the model file names it
+    exclusive: ClassVar[bool]  # whether an item has exactly one class, so that the classes compete
 
     @abstractmethod
     def decide(self, scores: Numbers) -> Numbers:
@@ -29,6 +30,21 @@ class Rule(ABC):
     @abstractmethod
     def confidence(probabilities: Numbers, answers: Numbers) -> Numbers:
         """(N,) how likely each answer is to be right."""
+
+    @staticmethod
+    @abstractmethod
+    def least_sure(probabilities: Numbers, answers: Numbers) -> Numbers:
+        """(N,) how likely the most doubtful decision in each answer is to be right."""
+
+    @staticmethod
+    @abstractmethod
+    def margins(scores: Numbers) -> Numbers:
+        """(N,) how far each row of scores is from giving another answer, before any offset or threshold."""
+
+    @classmethod
+    @abstractmethod
+    def at_temperature(cls, temperature: float, n_classes: int) -> Self:
+        """The plainest rule: it divides the scores by `temperature`, and treats all classes alike."""
 
     @staticmethod
     @abstractmethod

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from pixelfit.nn.losses import log_sigmoid
 from pixelfit.runtime.arrays import Numbers
 from pixelfit.runtime.stored import Stored
 from pixelfit.targets.rule import Rule
@@ -24,17 +25,30 @@ class Thresholds(Rule):
     thresholds: Numbers  # (C,), in the units of the scores
 
     kind = "several labels"
+    exclusive = False
 
     def decide(self, scores: Numbers) -> Numbers:
         return np.asarray(scores > self.thresholds)
 
     def probabilities(self, scores: Numbers) -> Numbers:
-        return np.asarray(np.exp(-np.logaddexp(0, -(scores * self.slopes + self.biases))))
+        return np.asarray(np.exp(log_sigmoid(scores * self.slopes + self.biases)))
 
     @staticmethod
     def confidence(probabilities: Numbers, answers: Numbers) -> Numbers:
         """The chance that every label is right, given or withheld, were they independent."""
         return np.asarray(np.where(answers, probabilities, 1 - probabilities).prod(axis=1))
+
+    @staticmethod
+    def least_sure(probabilities: Numbers, answers: Numbers) -> Numbers:
+        return np.asarray(np.where(answers, probabilities, 1 - probabilities).min(axis=1))
+
+    @staticmethod
+    def margins(scores: Numbers) -> Numbers:
+        return np.asarray(np.abs(scores).min(axis=1))
+
+    @classmethod
+    def at_temperature(cls, temperature: float, n_classes: int) -> Self:
+        return cls(np.full(n_classes, 1 / temperature), np.zeros(n_classes), np.zeros(n_classes))
 
     @staticmethod
     def chosen(answers: Numbers) -> list[list[int]]:

@@ -62,9 +62,10 @@ def sort_into(
     record = SortRecord(
         record.classes | dict(zip(names, classes, strict=True)),
         record.photos,
-        record.multi_label or predictions.labels.ndim > 1,
+        record.multi_label or not predictions.rule.exclusive,
     )
-    doubtful = predictions.unfamiliar | (predictions.confidence < min_confidence)
+    sureness = predictions.rule.least_sure(predictions.probabilities, predictions.answers)
+    doubtful = predictions.unfamiliar | (sureness < min_confidence)
     photos = []
     for path, review, chosen in zip(predictions.paths, doubtful, predictions.chosen, strict=True):
         folders = [REVIEW] if review else [names[index] for index in chosen] or [NO_LABEL]

@@ -5,15 +5,18 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from pixelfit.data import Source
-from pixelfit.data.items import Dataset, Request
+from pixelfit.data.items import Dataset, Images, Items, Request
+from pixelfit.data.lazy import RowNumbers
 from pixelfit.features import FeatureOptions
 from pixelfit.features.choice import check_names
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.progress import progress_bar, show_progress
 from pixelfit.runtime.text import counted, label_names, quoted
 from pixelfit.runtime.threads import use_threads
-from pixelfit.selection.classes import classes_of, match_classes
+from pixelfit.selection.classes import classes_of, encode, match_classes
 from pixelfit.selection.folds import stratified_sample
 from pixelfit.selection.rules import recall_by_index
 from pixelfit.selection.select import Progress, select
@@ -45,6 +48,7 @@ def train(
 
 def _usable(dataset: Dataset, options: SearchOptions) -> Dataset:
     """The items to train on, once the labels are known to be usable: features can take a long time."""
+    dataset = replace(dataset, train=_in_one_order(dataset.train))
     classes, targets = classes_of(dataset.train)
     names, count, limit = label_names(classes), len(targets), options.limit
     if targets.class_sizes().max() == 1 or len(classes) > max(0.9 * targets.class_sizes().sum(), 20):
@@ -63,6 +67,18 @@ def _usable(dataset: Dataset, options: SearchOptions) -> Dataset:
     return replace(
         dataset, train=dataset.train.take(stratified_sample(targets.strata(), limit, options.seed))
     )
+
+
+def _in_one_order(items: Items) -> Items:
+    """Images by class and then by file name, so that the same ones give the same model in any layout."""
+    source = items.source
+    if isinstance(items.names, RowNumbers) or not (
+        isinstance(source, Images) or source.thumbnails is not None
+    ):
+        return items
+    files = [name.replace("\\", "/").rpartition("/")[2] for name in items.names]
+    keys = list(zip(encode(items)[1].strata().tolist(), files, items.names, strict=True))
+    return items.take(np.array(sorted(range(len(items)), key=keys.__getitem__)))
 
 
 @contextmanager
