@@ -19,6 +19,8 @@ def write_pages(figures, rows):
         "ratios": ratio_table(measured),
         "contenders": contender_table(measured),
         "other-commands": command_table(figures.get("other-commands", [])),
+        "labelling": labelling_table(figures.get("labelling", [])),
+        "serving": serving_table(figures.get("serving")),
         "sweep": sweep_table(figures.get("sweep", [])),
         "disk": disk_table(figures.get("disk", [])),
         "dask": dask_table(figures.get("dask")),
@@ -105,6 +107,24 @@ def contender_table(measured):
 def command_table(lines):
     rows = [[name, *cost(seconds, peak), remark] for name, seconds, peak, remark in lines]
     return table(["command", "time", "peak memory", "remark"], rows)
+
+
+def labelling_table(lines):
+    rows = [[name, *map(duration, seconds)] for name, *seconds in lines]
+    return table(
+        ["collection", "first photos", "on resuming", "next grid", "a slow frame in scrolling"], rows
+    )
+
+
+def serving_table(found):
+    if not found:
+        return ""
+    rates = [f"{found[name]:.0f} images a second" for name in ("predict", "serve")]
+    memory = " and ".join(f"{megabytes:,.0f} MB" for megabytes in found["megabytes"])
+    return table(
+        ["`predict`", "`serve`", "share", "memory after 10 and 60 s"],
+        [[*rates, f"{found['share']:.0%}", memory]],
+    )
 
 
 def sweep_table(lines):

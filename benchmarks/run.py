@@ -20,6 +20,7 @@ import labels
 import linear
 import net
 import scale
+import serving
 import sweep
 from pages import write_pages
 from timing import measure
@@ -41,6 +42,7 @@ SECTIONS = {
     },
     "other-commands": lambda: list(commands.other_commands()),
     "labelling": lambda: list(labelling.timings()),
+    "serving": serving.serving,
     "sweep": lambda: [line[:4] for line in sweep.sweep()],
     "disk": lambda: list(scale.beyond_memory()),
     "dask": lambda: [scale.embedding_seconds(workers) for workers in (1, 2)],

@@ -23,7 +23,8 @@ from pixelfit.cli.records import prediction_records
 from pixelfit.model.heat_maps import overlay
 from pixelfit.web import uploads
 from pixelfit.web.model_routes import ModelRoutes
-from pixelfit.web.open_server import OpenListener, make_open_server
+from pixelfit.web.open_server import OpenListener
+from pixelfit.web.server import make_server
 
 MARKUP = "<img src=x onerror=document.title='ran'>"
 CLASSES = [MARKUP, "dog", "猫 & =1+1"]
@@ -43,7 +44,7 @@ def trained(paths, labels=None, **options):
 def serving(model):
     listener = OpenListener.on("127.0.0.1", 0, ["Models.Example"])
     with ThreadPoolExecutor(2) as workers:
-        server = make_open_server(listener, ModelRoutes(model, workers, prediction_records).routes())
+        server = make_server(listener, ModelRoutes(model, workers, prediction_records).routes())
         (thread := threading.Thread(target=server.run, args=[[listener.socket]])).start()
         try:
             yield listener.url

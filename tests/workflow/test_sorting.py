@@ -3,13 +3,14 @@ import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from pixelfit import InputError, read_dataset, sort_into, train
 from pixelfit.data.items import Origin
+from pixelfit.model import Predictions
+from pixelfit.targets import Calibration, Thresholds
 
 PERSON, PICKED, MODEL = Origin
 RECORD = ".pixelfit-sorted.json"
@@ -23,14 +24,11 @@ def predictions(folder, classes, probabilities, unfamiliar=None, name="photo.jpg
         path.write_text(str(row))
     flags = np.array(unfamiliar or [False] * len(paths))
     shares = np.array(probabilities)
-    return SimpleNamespace(
-        paths=paths,
-        classes=np.array(classes),
-        unfamiliar=flags,
-        confidence=shares.max(axis=1),
-        labels=np.array(classes)[shares.argmax(axis=1)] if chosen is None else np.zeros(shares.shape),
-        chosen=shares.argmax(axis=1)[:, None].tolist() if chosen is None else chosen,
-    )
+    rule, answers = Calibration, shares.argmax(axis=1)
+    if chosen is not None:
+        rule, answers = Thresholds, np.array([np.isin(range(len(classes)), own) for own in chosen])
+    plain = rule.at_temperature(1, len(classes))
+    return Predictions(list(map(str, paths)), paths, np.array(classes), shares, flags, (), answers, plain)
 
 
 def contents(folder):

@@ -30,12 +30,13 @@ def serve(
     from pixelfit.cli.remarks import remark
     from pixelfit.runtime.threads import serial_blas, thread_count
     from pixelfit.web.model_routes import ModelRoutes
-    from pixelfit.web.open_server import OpenListener, make_open_server
+    from pixelfit.web.open_server import OpenListener
+    from pixelfit.web.server import make_server
 
     listener = OpenListener.on(host, port, allow_host or ())
     with pixelfit.use_threads(threads), serial_blas(), ThreadPoolExecutor(thread_count()) as workers:
         loaded = pixelfit.load(model, weights=weights, device=device)
-        server = make_open_server(listener, ModelRoutes(loaded, workers, prediction_records).routes())
+        server = make_server(listener, ModelRoutes(loaded, workers, prediction_records).routes())
         print(listener.url, flush=True)
         remark(f"Open that address, or run: curl -F image=@photo.jpg {listener.url}predict")
         if not listener.is_loopback:

@@ -19,7 +19,6 @@ from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.progress import progress_bar, silence
 from pixelfit.runtime.tables import csv_text, spreadsheet_bytes
 from pixelfit.runtime.text import counted
-from pixelfit.targets import OneClass
 
 PHOTOS_AT_ONCE = 2048  # whose full features are held while a trained model answers
 TOO_FEW = "There is no model yet. Label some photos of at least two classes first."
@@ -120,7 +119,7 @@ def _labelled(state: Snapshot, photos: Indices) -> Items:
     names = tuple(state.labels.classes[number] for number in classes)
     origins = [Origin.PERSON if state.labels[p].is_independent else Origin.PICKED for p in photos.tolist()]
     items = replace(state.collection.take(photos), origins=np.array(origins, np.uint8), skipped=(), notes=())
-    if isinstance(targets, OneClass):
+    if targets.rule.exclusive:
         return replace(items, labels=np.array(names)[targets.y])
     return replace(items, labels=targets.y, label_names=names)
 
@@ -135,7 +134,7 @@ def _overruled(said: Predictions, state: Snapshot) -> Predictions:
     columns = np.searchsorted(names, said.classes)
     probabilities = np.zeros((len(photos), len(names)))
     probabilities[:, columns] = said.probabilities
-    if isinstance(targets, OneClass):
+    if targets.rule.exclusive:
         answers = columns[said.answers]
     else:
         answers = np.zeros(probabilities.shape, bool)

@@ -20,10 +20,8 @@ from pixelfit.runtime.threads import use_threads
 from pixelfit.selection.familiarity import fit_familiarity
 from pixelfit.selection.folds import make_folds, stratified_sample
 from pixelfit.selection.groups import Grouping
-from pixelfit.targets import LabelSets, Rule, Targets
-from pixelfit.targets.calibration import Calibration
+from pixelfit.targets import Rule, Targets
 from pixelfit.targets.likelihood import best_scale
-from pixelfit.targets.thresholds import Thresholds
 
 MOST_LEARNT = 5000  # labels in one fit, which then takes about a tenth of a second. `finish` learns from all.
 FOLDS = 10  # so that a photo is judged by a model that has nine tenths of the labels
@@ -56,11 +54,7 @@ class LiveModel:
 
     def margins(self, photos: Indices) -> Numbers:
         """How far each photo's scores are from giving another answer."""
-        scores = self.scores[photos]
-        if isinstance(self.targets, LabelSets):
-            return np.asarray(np.abs(scores).min(axis=1))
-        best = np.partition(scores, -2, axis=1)
-        return np.asarray(best[:, -1] - best[:, -2])
+        return self.targets.rule.margins(self.scores[photos])
 
     @cached_property
     def held_out_scores(self) -> Numbers:
@@ -75,13 +69,8 @@ class LiveModel:
     @cached_property
     def rule(self) -> Rule:
         """It turns scores into probabilities at the temperature that suits the held-out ones."""
-        temperature, zeros = (
-            best_scale(self.held_out_scores, self.targets).temperature,
-            np.zeros(len(self.classes)),
-        )
-        if isinstance(self.targets, LabelSets):
-            return Thresholds(zeros + 1 / temperature, zeros, zeros)
-        return Calibration(temperature, zeros, np.array([0.0, 1.0]), np.array([0.0, 1.0]), zeros)
+        temperature = best_scale(self.held_out_scores, self.targets).temperature
+        return self.targets.rule.at_temperature(temperature, len(self.classes))
 
     def confidence(self, photos: Indices) -> Numbers:
         scores = self.scores[photos]

@@ -9,4 +9,4 @@ from pixelfit.targets.thresholds import Thresholds
 
 RULES: dict[str, type[Rule]] = {rule.kind: rule for rule in (Calibration, Thresholds)}
 
-__all__ = ["RULES", "BlindGuess", "LabelSets", "OneClass", "Rule", "Targets"]
+__all__ = ["RULES", "BlindGuess", "Calibration", "LabelSets", "OneClass", "Rule", "Targets", "Thresholds"]

@@ -1,29 +1,19 @@
-"""A web server that any program may call with no token, but that another site's page may not.
+"""A port that any program may call with no token, but that another site's page may not.
 
 A browser names the page that sends a request in Origin. A site can also point its own name at this machine,
 and so pass for the server's own page: then Host gives it away.
 """
 
 import socket
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from ipaddress import ip_address
 from typing import Self
 from urllib.parse import urlsplit
 
-import uvicorn
-from starlette.applications import Starlette
-from starlette.datastructures import Headers, MutableHeaders
-from starlette.exceptions import HTTPException
-from starlette.requests import Request
-from starlette.responses import Response
-from starlette.routing import BaseRoute
-from starlette.types import Message, Receive, Scope, Send
+from starlette.datastructures import Headers
 
 from pixelfit.runtime.errors import InputError
-from pixelfit.web.server import HEADERS, SHUTDOWN_SECONDS, Reply, describe_error
-
-POLICY = {"Content-Security-Policy": f"{HEADERS['Content-Security-Policy']}; img-src 'self' data:"}
 
 
 @dataclass(frozen=True)
@@ -32,6 +22,7 @@ class OpenListener:
 
     socket: socket.socket
     names: Collection[str] = ()
+    prefix: str = ""
 
     @classmethod
     def on(cls, host: str, port: int, names: Collection[str] = ()) -> Self:
@@ -78,35 +69,3 @@ class OpenListener:
             return ip_address(name).is_loopback or not self.is_loopback
         except ValueError:
             return "." not in name and not self.is_loopback
-
-
-def make_open_server(listener: OpenListener, routes: Sequence[BaseRoute]) -> uvicorn.Server:
-    """Its `run([listener.socket])` serves `routes` at `listener.url` until Ctrl-C."""
-    handlers = dict.fromkeys((HTTPException, InputError, Exception), _as_json)
-    app = Starlette(routes=routes, exception_handlers=handlers)
-
-    async def guard(scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_with_headers(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(HEADERS | POLICY)
-            await send(message)
-
-        refusal = listener.refusal(Headers(scope=scope), scope["path"])
-        await (Reply({"error": refusal}, 403) if refusal else app)(scope, receive, send_with_headers)
-
-    listener.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a small reply can wait 40 ms
-    config = uvicorn.Config(
-        guard,
-        log_level="error",
-        lifespan="off",
-        ws="none",
-        proxy_headers=False,
-        server_header=False,
-        timeout_graceful_shutdown=SHUTDOWN_SECONDS,
-    )
-    return uvicorn.Server(config)
-
-
-def _as_json(request: Request, error: Exception) -> Response:
-    status = 400 if isinstance(error, InputError) else 500
-    return Reply({"error": describe_error(error)}, getattr(error, "status_code", status))

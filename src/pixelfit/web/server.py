@@ -1,4 +1,4 @@
-"""A web server that only its own user can reach, whatever it serves.
+"""A web server for any routes, and the `Listener` that lets only its own user reach it.
 
 Any site that is open in the same browser can send requests to a local port, and so can other users of the
 machine. So every address starts with a secret token, and Host and Origin must be the server's own.
@@ -11,7 +11,7 @@ import socket
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import Protocol, Self
 
 import uvicorn
 from starlette.applications import Starlette
@@ -28,7 +28,9 @@ LOOPBACK = "127.0.0.1"
 SHUTDOWN_SECONDS = 2  # for the requests that are under way
 # A response may set its own in place of these.
 HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'"
+    ),
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",  # the address holds the token
     "X-Content-Type-Options": "nosniff",
@@ -36,6 +38,20 @@ HEADERS = {
 }
 # Python would ask the system, and Windows often says that a script is plain text.
 MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+
+
+class Gate(Protocol):
+    """Where a server listens, and whom it answers."""
+
+    @property
+    def socket(self) -> socket.socket: ...
+
+    @property
+    def prefix(self) -> str:
+        """What the path of every route starts with."""
+
+    def refusal(self, headers: Headers, path: str) -> str | None:
+        """Why a request is not answered, if it is not."""
 
 
 @dataclass(frozen=True)
@@ -64,11 +80,26 @@ class Listener:
     def url(self) -> str:
         return f"http://{LOOPBACK}:{self.port}/{self.token}/"
 
+    @property
+    def prefix(self) -> str:
+        return f"/{self.token}"
 
-def make_server(listener: Listener, routes: Sequence[BaseRoute]) -> uvicorn.Server:
+    def refusal(self, headers: Headers, path: str) -> str | None:
+        host = headers.get("host", "")
+        if host.partition(":")[0] not in (LOOPBACK, "localhost"):  # any port, since SSH may forward another
+            return f"This server answers only as {LOOPBACK} or localhost."
+        if headers.get("origin", f"http://{host}") != f"http://{host}":
+            return "This server answers only its own page."
+        token = path.removeprefix("/").partition("/")[0]
+        if not secrets.compare_digest(ascii(token), ascii(self.token)):
+            return "This address is not the one of this run. Open the address that pixelfit printed."
+        return None
+
+
+def make_server(listener: Gate, routes: Sequence[BaseRoute]) -> uvicorn.Server:
     """Its `run([listener.socket])` serves `routes` under `listener.url` until Ctrl-C."""
     app = Starlette(
-        routes=[Mount(f"/{listener.token}", routes=routes)],
+        routes=[Mount(listener.prefix, routes=routes)],
         exception_handlers=dict.fromkeys((HTTPException, InputError, OSError, Exception), _as_json),
     )
     # asyncio sets this only on sockets that it made. Without it, a small reply can wait 40 ms.
@@ -119,7 +150,7 @@ def _as_json(request: Request, error: Exception) -> Response:
     return Reply({"error": describe_error(error)}, getattr(error, "status_code", status))
 
 
-def _guarded(app: ASGIApp, listener: Listener) -> ASGIApp:
+def _guarded(app: ASGIApp, listener: Gate) -> ASGIApp:
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -128,19 +159,7 @@ def _guarded(app: ASGIApp, listener: Listener) -> ASGIApp:
                     headers.setdefault(name, value)
             await send(message)
 
-        refusal = _refusal(Headers(scope=scope), scope["path"], listener)
+        refusal = listener.refusal(Headers(scope=scope), scope["path"])
         await (Reply({"error": refusal}, 403) if refusal else app)(scope, receive, send_with_headers)
 
     return guard
-
-
-def _refusal(headers: Headers, path: str, listener: Listener) -> str | None:
-    host = headers.get("host", "")
-    if host.partition(":")[0] not in (LOOPBACK, "localhost"):  # any port, since SSH may forward another
-        return f"This server answers only as {LOOPBACK} or localhost."
-    if headers.get("origin", f"http://{host}") != f"http://{host}":
-        return "This server answers only its own page."
-    token = path.removeprefix("/").partition("/")[0]
-    if not secrets.compare_digest(ascii(token), ascii(listener.token)):
-        return "This address is not the one of this run. Open the address that pixelfit printed."
-    return None
