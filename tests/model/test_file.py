@@ -14,6 +14,7 @@ from pixelfit import InputError
 from pixelfit.features import extract, restore_extractor
 
 RELEASED = Path(__file__).parent / "version-1"
+SECOND = RELEASED.with_name("version-2")
 KINDS = sorted(path.stem for path in RELEASED.glob("*.safetensors"))
 
 
@@ -39,6 +40,19 @@ def test_a_model_of_format_version_1_opens_and_predicts_the_same(kind):
     assert answers.labels.tolist() == expected["labels"]
     assert answers.unfamiliar.tolist() == expected["unfamiliar"]
     np.testing.assert_allclose(answers.probabilities, expected["probabilities"], atol=1e-4)
+
+
+@pytest.mark.parametrize("kind", ["table", "several-labels", "hog", "attention"])
+def test_a_model_of_format_version_2_opens_and_predicts_the_same(kind, request):
+    if kind == "attention":
+        request.getfixturevalue("pinned_weights")
+    expected = json.loads((SECOND / "expected.json").read_text())[kind]
+    model = pixelfit.load(SECOND / f"{kind}.safetensors")
+    inputs = [np.array(expected["rows"]) if "rows" in expected else RELEASED / "photos"]
+    for answers in map(model.classify, inputs + [SECOND / "embedded"] * (kind == "attention")):
+        assert answers.labels.tolist() == expected["labels"]
+        assert answers.unfamiliar.tolist() == expected["unfamiliar"]
+        np.testing.assert_allclose(answers.probabilities, expected["probabilities"], atol=1e-3)
 
 
 def test_a_dinov2_model_of_format_version_1_opens_and_predicts_the_same(pinned_weights):

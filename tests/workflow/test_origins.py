@@ -99,3 +99,11 @@ def test_a_test_part_that_leaks_or_has_other_classes_is_explained(blobs):
     assert results["test_accuracy_without_shared"] == np.mean(leaky.model.predict(new) == truth)
     wider = pixelfit.train(blobs([50, 50]), test=blobs([50] * 3, seed=1), models="softmax", progress=False)
     assert 'classes that training lacks: "2"' in wider.to_dict()["notes"][0]
+
+
+def test_a_label_that_the_test_part_never_mentions_is_named(blobs):
+    X, _ = blobs()
+    model = pixelfit.train((X, (X[:, :3] > 0).astype(int)), models="softmax", progress=False).model
+    new, _ = blobs(seed=1)
+    notes = pixelfit.evaluate(model, (new, (new[:, :2] > 0).astype(int)), progress=False).to_dict()["notes"]
+    assert any('never mention "2"' in note for note in notes)

@@ -183,7 +183,8 @@ def test_a_record_from_a_later_version_or_cut_off_is_refused(tidied):
 
 def test_several_labels_get_a_copy_each_and_read_back_as_one_item(tmp_path):
     chosen = [[0, 1], [], [1], [0, 1], [0]]
-    found = predictions(tmp_path, ["a", "b"], [[1, 1]] * 5, [False] * 4 + [True], "{}.jpg", chosen)
+    sure = [[float(label in own) for label in (0, 1)] for own in chosen]
+    found = predictions(tmp_path, ["a", "b"], sure, [False] * 4 + [True], "{}.jpg", chosen)
     out = tmp_path / "out"
     assert sort_into(found, out) == {"a": 2, "b": 3, "_no_label": 1, "_review": 1}
     (out / "b/3.jpg").unlink()

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from pixelfit.workflow.outcomes import Evaluation, Result
     from pixelfit.workflow.probe import Probe
 
+PROMISING = 0.15  # a lead over the baseline that more items would probably bear out
+
 
 def print_result(result: "Result", folder: Path) -> None:
     """A test figure that is not as expected; then the best candidate of each family, and what to expect."""
@@ -115,7 +117,14 @@ def _compare(estimate: "Estimate", scored: "Scored") -> None:
         _say(f"Mean average precision: {mean:.3f}")
     baselines = "".join(f"; {figure.title.lower()} {figure.baseline:.1%}" for figure in others)
     _say(f"Baseline, always giving the commonest answer: {headline.baseline:.1%}{baselines}")
-    if not estimate.beats_baseline:
+    if estimate.beats_baseline:
+        return
+    if max(figure.interval.estimate - figure.baseline for figure in estimate.figures.values()) > PROMISING:
+        _say(
+            "The interval reaches down to the baseline: these are too few items to show that the model has "
+            "skill."
+        )
+    else:
         _say("The model does not beat the baseline: on this evidence it is no better than guessing.")
 
 

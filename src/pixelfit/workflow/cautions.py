@@ -49,6 +49,11 @@ def test_cautions(model: Model, test: Scored) -> tuple[str, ...]:
         notes.append(
             f"The model was never shown these test classes, which count as wrong: {quoted(new, 20)}."
         )
+    named = test.items.label_names or model.class_names
+    if missing := [name for name in model.class_names if name not in named]:
+        notes.append(
+            f"The test labels never mention {quoted(missing, 20)}, so no test item is taken to have them."
+        )
     if test.items.origins is not None and (count := np.count_nonzero(test.items.origins != Origin.PERSON)):
         notes.append(
             f"Left out {counted(int(count), 'test item')} that a model labelled or picked, since those "
