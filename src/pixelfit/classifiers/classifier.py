@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Self
 
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.jobs import HERE, Compute
 from pixelfit.runtime.stored import Stored
 
@@ -18,7 +18,7 @@ class Classifier(ABC):
     loss_curve: tuple[float, ...] = ()  # how training went; not saved with a model
 
     @abstractmethod
-    def scores(self, X: Numbers, compute: Compute = HERE) -> Numbers:
+    def scores(self, X: NumpyArray, compute: Compute = HERE) -> NumpyArray:
         """(N, C) scores of N inputs."""
 
     @abstractmethod
@@ -39,11 +39,11 @@ class Classifier(ABC):
         return None
 
     @property
-    def training_rows(self) -> tuple[Numbers, Numbers] | None:
+    def training_rows(self) -> tuple[NumpyArray, NumpyArray] | None:
         """The rows that it learnt from, and their targets, if it holds them."""
         return None
 
     @property
-    def linear_weights(self) -> Numbers | None:
+    def linear_weights(self) -> NumpyArray | None:
         """Its (D, C) weights, if it is linear."""
         return None

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.targets import Targets
 
 
-def mark(held_out: Targets, scores: Numbers) -> Numbers | None:
+def mark(held_out: Targets, scores: NumpyArray) -> NumpyArray | None:
     """The (2, N) marks for and against the answers that `scores` give, or None if the candidate diverged."""
     return None if np.isnan(scores).any() else held_out.marks(held_out.decide(scores))
 
 
-def share_right(marks: Numbers | None, weights: Numbers | None = None) -> float:
+def share_right(marks: NumpyArray | None, weights: NumpyArray | None = None) -> float:
     """The share of the weighted marks that are for the answers. It is NaN for a candidate that diverged."""
     if marks is None:
         return np.nan

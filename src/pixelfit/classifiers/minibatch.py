@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from pixelfit.classifiers.task import GridScores, Split, Task, warn_of_divergence
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.jobs import run_jobs
 from pixelfit.runtime.threads import stream_threads
@@ -49,12 +49,12 @@ def cosine_decay(progress: float) -> float:
     return (1 + cos(pi * progress)) / 2
 
 
-def dropout_noise(rows: int, units: int, random: np.random.Generator) -> Numbers:
+def dropout_noise(rows: int, units: int, random: np.random.Generator) -> NumpyArray:
     """(rows, units) random uint16, cut four at a time from the generator's raw output."""
     return random.bit_generator.random_raw((rows, -(-units // 4))).view(np.uint16)[:, :units]
 
 
-def dropout_mask(noise: Numbers, dropout: float) -> Numbers:
+def dropout_mask(noise: NumpyArray, dropout: float) -> NumpyArray:
     """0 for the share `dropout` of the units, and for the rest the factor that keeps their expected sum."""
     dropped = int(dropout * NOISE_LEVELS)
     mask = (noise >= dropped).astype(np.float32)
@@ -63,7 +63,10 @@ def dropout_mask(noise: Numbers, dropout: float) -> Numbers:
 
 
 def score_runs(
-    task: Task, splits: Sequence[Split], jobs: dict[int, list[Job]], train_and_score: Callable[[Job], Numbers]
+    task: Task,
+    splits: Sequence[Split],
+    jobs: dict[int, list[Job]],
+    train_and_score: Callable[[Job], NumpyArray],
 ) -> GridScores:
     """Run each candidate's `jobs`, one a split. Where one diverges, its scores are NaN, with a warning."""
     runs = [job for own in jobs.values() for job in own]
@@ -84,7 +87,7 @@ def score_runs(
         )
 
 
-def _unless_diverged(train_and_score: Callable[[Job], Numbers], job: Job) -> Numbers | str:
+def _unless_diverged(train_and_score: Callable[[Job], NumpyArray], job: Job) -> NumpyArray | str:
     try:
         return train_and_score(job)
     except DivergenceError as error:

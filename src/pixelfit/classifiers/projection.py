@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pixelfit.linalg.rows import BLOCK_VALUES, blocks, map_rows, moments, take
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.threads import serial_blas, stream_threads
 from pixelfit.targets import Targets
 
@@ -18,15 +18,15 @@ MAX_OFFSET = 100  # deviations from zero to a column's mean, beyond which xw + b
 class Projection:
     """x ↦ ((x − mean) · gain) axes, from D columns to K."""
 
-    mean: Numbers  # (D,)
-    gain: Numbers  # (D,)
-    axes: Numbers | None = None  # (D, K) float32; None leaves the columns as they are
+    mean: NumpyArray  # (D,)
+    gain: NumpyArray  # (D,)
+    axes: NumpyArray | None = None  # (D, K) float32; None leaves the columns as they are
 
     @property
     def width(self) -> int:
         return len(self.mean) if self.axes is None else int(self.axes.shape[1])
 
-    def __call__(self, block: Numbers) -> Numbers:
+    def __call__(self, block: NumpyArray) -> NumpyArray:
         """(N, D) rows of any dtype as (N, K) float32."""
         out = block.astype(self.mean.dtype, order="C")
         out -= self.mean
@@ -34,11 +34,11 @@ class Projection:
         out = out.astype(np.float32, copy=False)
         return out if self.axes is None else out @ self.axes
 
-    def of_rows(self, X: Numbers, rows: Indices) -> Numbers:
+    def of_rows(self, X: NumpyArray, rows: Indices) -> NumpyArray:
         """The projection of `X[rows]`, made a block at a time."""
         return map_rows(self, X, rows, (self.width,), values=2 * BLOCK_VALUES)
 
-    def before_layer(self, w: Numbers, b: Numbers) -> tuple[Numbers, Numbers]:
+    def before_layer(self, w: NumpyArray, b: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
         """The weights and biases that do to rows what `w` and `b` do to their projections."""
         with serial_blas():
             w = self.gain[:, None] * (w if self.axes is None else self.axes @ w)
@@ -47,11 +47,11 @@ class Projection:
         return w.astype(dtype, copy=False), b.astype(dtype, copy=False)
 
 
-def standardize(X: Numbers, rows: Indices, picked: Indices) -> Projection:
+def standardize(X: NumpyArray, rows: Indices, picked: Indices) -> Projection:
     """Give each column mean 0 and deviation 1. One that is constant in `rows` is ignored."""
     dtype = np.result_type(X.dtype, np.float32)
 
-    def extremes(part: slice) -> tuple[Numbers, Numbers]:
+    def extremes(part: slice) -> tuple[NumpyArray, NumpyArray]:
         block = take(X, rows, part).astype(dtype if X.dtype.kind == "f" else X.dtype, copy=False)
         return block.min(axis=0), block.max(axis=0)
 
@@ -64,7 +64,7 @@ def standardize(X: Numbers, rows: Indices, picked: Indices) -> Projection:
     return Projection(mean.astype(dtype), gain.astype(dtype))
 
 
-def within_class_whitening(x: Numbers, targets: Targets, power: float, floor: float) -> Numbers:
+def within_class_whitening(x: NumpyArray, targets: Targets, power: float, floor: float) -> NumpyArray:
     """The (D, D) map that shrinks the directions in which (N, D) rows of one class differ most.
 
     Each direction is divided by `power` of its variance within classes, to which `floor` times the mean

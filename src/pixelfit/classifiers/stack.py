@@ -9,7 +9,7 @@ from pixelfit.classifiers.classifier import Classifier
 from pixelfit.classifiers.projection import Projection
 from pixelfit.linalg.rows import map_rows
 from pixelfit.nn.network import network_forward
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.jobs import HERE, Compute
 from pixelfit.runtime.stored import Stored
 
@@ -21,15 +21,15 @@ if TYPE_CHECKING:
 class AffineStack(Classifier):
     """Layers in the units of the rows that were fitted: any scaling or projection is folded in."""
 
-    weights: tuple[Numbers, ...]  # each (inputs, outputs)
-    biases: tuple[Numbers, ...]  # each (outputs,)
+    weights: tuple[NumpyArray, ...]  # each (inputs, outputs)
+    biases: tuple[NumpyArray, ...]  # each (outputs,)
     loss_curve: tuple[float, ...] = ()
 
-    def scores(self, X: Numbers, compute: Compute = HERE, rows: Indices | None = None) -> Numbers:
+    def scores(self, X: NumpyArray, compute: Compute = HERE, rows: Indices | None = None) -> NumpyArray:
         """(N, C) scores of (N, D) rows: those of `X[rows]`, or all of `X`."""
         params = [array for layer in zip(self.weights, self.biases, strict=True) for array in layer]
 
-        def of_block(block: Numbers) -> Numbers:
+        def of_block(block: NumpyArray) -> NumpyArray:
             return np.asarray(network_forward(block.astype(self.weights[0].dtype, copy=False), params)[0])
 
         widest = max(max(w.shape) for w in self.weights)
@@ -44,7 +44,7 @@ class AffineStack(Classifier):
         )
 
     @property
-    def linear_weights(self) -> Numbers | None:
+    def linear_weights(self) -> NumpyArray | None:
         return self.weights[0] if len(self.weights) == 1 else None
 
     def stored(self) -> Stored:

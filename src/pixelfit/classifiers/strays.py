@@ -6,7 +6,7 @@ import numpy as np
 
 from pixelfit.classifiers.task import Task
 from pixelfit.linalg.rows import blocks, take
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.threads import map_threads
 
 SAMPLE_ROWS = 128  # enough to place a column's usual range to within a fifth
@@ -20,15 +20,17 @@ class Strays(NamedTuple):
     """Rows with an absurd value."""
 
     positions: Indices  # among the rows that were searched, in rising order
-    mended: Numbers  # those rows, with a modest value in place of each absurd one
+    mended: NumpyArray  # those rows, with a modest value in place of each absurd one
 
-    def among(self, positions: Indices) -> tuple[Numbers, Numbers]:
+    def among(self, positions: Indices) -> tuple[NumpyArray, NumpyArray]:
         """A mask of the `positions` that are strays, and their mended rows."""
         found = np.isin(positions, self.positions)
         return found, self.mended[np.searchsorted(self.positions, positions[found])]
 
 
-def find_strays(task: Task, rows: Indices, variances: Numbers | None = None, times: float = ABSURD) -> Strays:
+def find_strays(
+    task: Task, rows: Indices, variances: NumpyArray | None = None, times: float = ABSURD
+) -> Strays:
     """Those of `rows` that lie `times` as far out as the rest: at most two, or one in a hundred.
 
     The columns' `variances`, if they are at hand, mostly show without a pass that no row has inflated them.
@@ -47,7 +49,7 @@ def find_strays(task: Task, rows: Indices, variances: Numbers | None = None, tim
     if variances is not None and (np.sqrt(variances) <= span / 2).all():
         return none
 
-    def furthest(part: slice) -> Numbers:
+    def furthest(part: slice) -> NumpyArray:
         """How far out each row's furthest value is, in spans."""
         distances = np.subtract(take(X, rows, part), centre, dtype=dtype)
         with np.errstate(over="ignore"):

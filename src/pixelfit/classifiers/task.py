@@ -8,7 +8,7 @@ from typing import Any, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from pixelfit.classifiers.classifier import Classifier
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.jobs import HERE, Compute
 from pixelfit.targets import Targets
@@ -16,7 +16,7 @@ from pixelfit.targets import Targets
 # None, "balanced", "rare" (see `class_weights`), or one weight for each class.
 ClassWeight: TypeAlias = Literal["balanced", "rare"] | tuple[float, ...] | None
 # A candidate's place in its grid, and for each split the (test rows, C) scores: NaN if it diverged.
-GridScores: TypeAlias = Iterator[tuple[int, list[Numbers]]]
+GridScores: TypeAlias = Iterator[tuple[int, list[NumpyArray]]]
 
 # Under "rare", a class starts to gain weight when the largest is this many times its size, and has as much
 # in all as the largest at the second ratio. Past that, plain accuracy rewards ignoring it.
@@ -30,13 +30,13 @@ Fitted = TypeVar("Fitted", bound=Classifier)
 class Task:
     """Inputs to classify. `X` is finite, in any real dtype and layout, and may be mapped from disk."""
 
-    X: Numbers  # (N, D) rows or, for a family that reads tokens, (N, P, D) int8
+    X: NumpyArray  # (N, D) rows or, for a family that reads tokens, (N, P, D) int8
     targets: Targets
-    sample_weight: Numbers | None = None
+    sample_weight: NumpyArray | None = None
     compute: Compute = HERE
 
     @property
-    def y(self) -> Numbers:
+    def y(self) -> NumpyArray:
         return self.targets.y
 
     @property
@@ -69,7 +69,7 @@ class Family(Generic[Params, Fitted]):
     reads_tokens: bool = False
 
 
-def class_weights(task: Task, rows: Indices, class_weight: ClassWeight) -> Numbers:
+def class_weights(task: Task, rows: Indices, class_weight: ClassWeight) -> NumpyArray:
     """(C,) weights. Those that follow from the classes' sizes come from `rows` alone."""
     if not isinstance(class_weight, str):
         return np.ones(task.n_classes) if class_weight is None else np.array(class_weight, np.float64)
@@ -77,7 +77,7 @@ def class_weights(task: Task, rows: Indices, class_weight: ClassWeight) -> Numbe
     return weights_by_size(task.targets.take(rows).class_sizes(weights), class_weight)
 
 
-def weights_by_size(sizes: Numbers, rule: str) -> Numbers:
+def weights_by_size(sizes: NumpyArray, rule: str) -> NumpyArray:
     """(C,) weights whose mean over the items is 1, and that are 0 for a class with no items.
 
     "balanced" gives every class the same weight in all. "rare" leaves classes of like size alone, and moves
@@ -91,7 +91,7 @@ def weights_by_size(sizes: Numbers, rule: str) -> Numbers:
     return np.asarray(weights * (sizes.sum() / (weights @ sizes)))
 
 
-def weighted_rows(task: Task, rows: Indices, class_weight: ClassWeight) -> tuple[Indices, Numbers]:
+def weighted_rows(task: Task, rows: Indices, class_weight: ClassWeight) -> tuple[Indices, NumpyArray]:
     """Those of `rows` that carry any weight, and the weight of each: its class's times its own."""
     weights = task.targets.take(rows).item_weights(class_weights(task, rows, class_weight))
     weights = weights if task.sample_weight is None else weights * task.sample_weight[rows]

@@ -7,7 +7,7 @@ import numpy as np
 
 from pixelfit.data.feature_table import Block, FeatureTable
 from pixelfit.data.items import Items
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import quoted
 
@@ -19,7 +19,7 @@ class TableBlock(Block):
     Cells decide what is left out, so a small test table may leave out a column that a model needs.
     """
 
-    spare: Mapping[str, Numbers] = field(default_factory=dict)
+    spare: Mapping[str, NumpyArray] = field(default_factory=dict)
     faults: Mapping[str, str] = field(default_factory=dict)  # by heading, why a column is not numbers
 
     def take(self, rows: Indices) -> "TableBlock":
@@ -28,7 +28,7 @@ class TableBlock(Block):
         return replace(taken, spare={name: cells[rows] for name, cells in self.usable_spare.items()})
 
     @property
-    def usable_spare(self) -> dict[str, Numbers]:
+    def usable_spare(self) -> dict[str, NumpyArray]:
         """Nothing, once the rows of other tables have been added."""
         return {name: cells for name, cells in self.spare.items() if len(cells) == len(self.rows)}
 

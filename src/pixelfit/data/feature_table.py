@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pixelfit.data.lazy import pick
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 
 VECTORS = "vectors"  # the name of a block that no extractor made
 
@@ -14,10 +14,10 @@ VECTORS = "vectors"  # the name of a block that no extractor made
 class Block:
     """One kind of features, for N items."""
 
-    rows: Numbers  # (N, D)
+    rows: NumpyArray  # (N, D)
     extractor: dict[str, Any] | None = None  # the description of what made them
     headings: tuple[str, ...] | None = None  # a table's names for the D columns
-    tokens: Numbers | None = None  # (N, P, T) int8, a backbone's patch tokens, mapped from disk
+    tokens: NumpyArray | None = None  # (N, P, T) int8, a backbone's patch tokens, mapped from disk
     gaps: bool = False  # whether a cell may be NaN, which stands for a blank in a table
 
     @property
@@ -33,12 +33,12 @@ class FeatureTable:
     """The features of N items. They are frozen: nothing in them depends on a label or on another item."""
 
     blocks: Mapping[str, Block]
-    thumbnails: Numbers | None = None  # (N, 16, 16, 3) uint8, of the whole frame
-    taken: Numbers | None = None  # (N,) float64 EXIF time in seconds, or NaN
+    thumbnails: NumpyArray | None = None  # (N, 16, 16, 3) uint8, of the whole frame
+    taken: NumpyArray | None = None  # (N,) float64 EXIF time in seconds, or NaN
 
     @classmethod
     def of(
-        cls, block: Block, thumbnails: Numbers | None = None, taken: Numbers | None = None
+        cls, block: Block, thumbnails: NumpyArray | None = None, taken: NumpyArray | None = None
     ) -> "FeatureTable":
         """A table of one block, which is what every reader of vectors gives."""
         return cls({block.name: block}, thumbnails, taken)

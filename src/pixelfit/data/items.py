@@ -10,11 +10,11 @@ import numpy as np
 
 from pixelfit.data.feature_table import FeatureTable
 from pixelfit.data.lazy import pick
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.errors import InputError
 
 # An image that `decode` has yet to see: a file, the contents of one, or (H, W) or (H, W, 3) samples.
-Encoded: TypeAlias = Path | bytes | Numbers
+Encoded: TypeAlias = Path | bytes | NumpyArray
 
 
 class Origin(IntEnum):
@@ -44,7 +44,7 @@ class ColumnRole(NamedTuple):
 class Images:
     """N images whose features are yet to be made."""
 
-    pictures: Numbers | Sequence[Encoded]  # one (N, H, W) or (N, H, W, C) array, or each image by itself
+    pictures: NumpyArray | Sequence[Encoded]  # one (N, H, W) or (N, H, W, C) array, or each image by itself
     bands: tuple[int, ...] | None = None  # those to use, counted from 1, of images that have many
 
     def __len__(self) -> int:
@@ -62,13 +62,13 @@ class Items:
     source: Images | FeatureTable
     # (N,) strings, where "" is unlabelled, or an array's own discrete labels. With several labels an item,
     # (N, C) float32: 1, 0, or NaN for unknown, so that an unlabelled item is all NaN.
-    labels: Numbers | None = None
-    groups: Numbers | None = None  # strings; items that share one, other than "", share a fold
+    labels: NumpyArray | None = None
+    groups: NumpyArray | None = None  # strings; items that share one, other than "", share a fold
     skipped: tuple[Skipped, ...] = ()
     label_names: tuple[str, ...] | None = (
         None  # of the C columns of `labels`, only with several labels an item
     )
-    origins: Numbers | None = None  # (N,) uint8 `Origin`s; None if a person gave every label
+    origins: NumpyArray | None = None  # (N,) uint8 `Origin`s; None if a person gave every label
     roles: tuple[ColumnRole, ...] = ()
     notes: tuple[str, ...] = ()  # what the reader decided or noticed, in whole sentences
 
@@ -81,12 +81,12 @@ class Items:
         return self.names
 
     @property
-    def inputs(self) -> Numbers | Sequence[Encoded]:
+    def inputs(self) -> NumpyArray | Sequence[Encoded]:
         """The images, or the (N, D) vectors."""
         return self.source.pictures if isinstance(self.source, Images) else self.source.block.rows
 
     @property
-    def has_label(self) -> Numbers:
+    def has_label(self) -> NumpyArray:
         """(N,) flags. An item that is known to have none of several labels counts as labelled."""
         if self.labels is None:
             return np.zeros(len(self), bool)

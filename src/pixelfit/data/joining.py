@@ -16,11 +16,11 @@ from pixelfit.data.labels import spelling_key, unify_spellings, unless_blank
 from pixelfit.data.lazy import RowNumbers, SpooledImages
 from pixelfit.linalg.rows import blocks, is_mapped
 from pixelfit.linalg.spill import Spill
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 
 
-def subset(part: Items, chosen: Numbers) -> Items:
+def subset(part: Items, chosen: NumpyArray) -> Items:
     """The items where the (N,) mask `chosen` is true, as a part in their own right."""
     rows = part.take(np.flatnonzero(chosen))
     return replace(rows, labels=unless_blank(rows.labels), groups=unless_blank(rows.groups))
@@ -68,7 +68,7 @@ def spelled_alike(parts: Sequence[Items]) -> list[Items]:
     unified, notes = unify_spellings(free)
     spelling = dict(zip(free.tolist(), unified.tolist(), strict=True))
 
-    def respelled(part: Items, own: Numbers) -> Items:
+    def respelled(part: Items, own: NumpyArray) -> Items:
         new = [spelling.get(text, text) for text in own.tolist()]
         part = replace(part, notes=(*part.notes, *notes))
         if part.label_names is not None:
@@ -121,7 +121,7 @@ def _with_shared_label_names(parts: Sequence[Items], unlisted: float) -> list[It
     names = tuple(known | dict.fromkeys(name for text in classes for name in labels_in(text)))
     column = {name: index for index, name in enumerate(names)}
 
-    def widened(part: Items, own: Numbers | None) -> Items:
+    def widened(part: Items, own: NumpyArray | None) -> Items:
         labels = np.full((len(part), len(names)), unlisted if own is None else 0, np.float32)
         if own is not None:
             for text in set(own.tolist()) - {""}:
@@ -134,7 +134,7 @@ def _with_shared_label_names(parts: Sequence[Items], unlisted: float) -> list[It
     return [widened(part, own) for part, own in zip(parts, texts, strict=True)]
 
 
-def _texts(part: Items) -> Numbers:
+def _texts(part: Items) -> NumpyArray:
     labels = _whole_numbers(part.labels)
     return np.full(len(part), "") if labels is None else labels.astype(str)
 
@@ -192,5 +192,5 @@ def _kind(part: Items) -> str:
     return f"vectors of {inputs.shape[1]:,} values{made_by}"
 
 
-def _whole_numbers(labels: Numbers | None) -> Numbers | None:
+def _whole_numbers(labels: NumpyArray | None) -> NumpyArray | None:
     return labels if labels is None or labels.dtype.kind == "U" else labels.astype(np.int64)

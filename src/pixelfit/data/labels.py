@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import quoted
 
@@ -21,12 +21,12 @@ _DECIMAL = re.compile(r"(?:\+|(-))?0*(\d+)(?:(\.\d*[1-9])0*|\.0*)?")
 class Labels(NamedTuple):
     """The `labels` and `label_names` of some `Items`, and what was decided on the way."""
 
-    values: Numbers | None
+    values: NumpyArray | None
     names: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
 
 
-def text_labels(texts: Sequence[str]) -> Numbers | None:
+def text_labels(texts: Sequence[str]) -> NumpyArray | None:
     """Labels or groups as an array of strings, or None if all are blank."""
     longest = max(texts, key=len, default="")
     if len(longest) > MAX_LABEL_LENGTH:
@@ -37,7 +37,7 @@ def text_labels(texts: Sequence[str]) -> Numbers | None:
     return np.array(texts, dtype=str) if longest else None
 
 
-def unless_blank(labels: Numbers | None) -> Numbers | None:
+def unless_blank(labels: NumpyArray | None) -> NumpyArray | None:
     """None in place of labels or groups that are all blank."""
     return None if labels is None or (labels.dtype.kind == "U" and (labels == "").all()) else labels
 
@@ -50,7 +50,7 @@ def spelling_key(label: str) -> str:
     return " ".join(label.casefold().removesuffix(".").split()) or label
 
 
-def unify_spellings(labels: Numbers) -> tuple[Numbers, tuple[str, ...]]:
+def unify_spellings(labels: NumpyArray) -> tuple[NumpyArray, tuple[str, ...]]:
     """(N,) labels with one spelling for each class, and a sentence on each kind of decision."""
     if labels.dtype.kind != "U":
         return labels, ()
@@ -96,7 +96,7 @@ def _differ_on_purpose(key: str, spellings: Sequence[str]) -> bool:
     return len(set(key)) == 1
 
 
-def named_labels(indices: Numbers, names: Sequence[str]) -> Numbers | None:
+def named_labels(indices: NumpyArray, names: Sequence[str]) -> NumpyArray | None:
     """Class numbers as class names. The number -1 is unlabelled."""
     if (wrong := np.flatnonzero((indices < -1) | (indices >= len(names)))).size:
         raise InputError(
@@ -125,7 +125,7 @@ def set_labels(sets: Sequence[Collection[str] | None]) -> Labels:
     return Labels(values, tuple(names.tolist()), notes)
 
 
-def flag_labels(flags: Numbers, names: Sequence[str]) -> Labels:
+def flag_labels(flags: NumpyArray, names: Sequence[str]) -> Labels:
     """(N, C) flags as 1, 0 and NaN for unknown, with the columns in the order of their names."""
     values, notes = flags.astype(np.float32), []
     zeros, minus_ones = values == 0, values == -1
@@ -170,7 +170,7 @@ def given_labels(y: Any, count: int, multi_label: bool = False) -> Labels:
     return Labels(single, None, notes)
 
 
-def array_labels(y: Any, count: int) -> Numbers | None:
+def array_labels(y: Any, count: int) -> NumpyArray | None:
     """The (N,) labels of `count` rows. Numbers keep their dtype; among strings, None and NaN are blank."""
     labels = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
     if labels.ndim not in (1, 2) or len(labels) != count:
@@ -196,7 +196,7 @@ def array_labels(y: Any, count: int) -> Numbers | None:
     return np.array(labels)
 
 
-def _from_objects(values: list[Any]) -> Numbers:
+def _from_objects(values: list[Any]) -> NumpyArray:
     if all(isinstance(value, Real | np.bool_) for value in values):
         return np.array(values)
 
@@ -217,7 +217,7 @@ def _is_collection(value: Any) -> bool:
     return isinstance(value, list | tuple | set | frozenset | np.ndarray)
 
 
-def _as_flags(labels: Numbers) -> Numbers | None:
+def _as_flags(labels: NumpyArray) -> NumpyArray | None:
     """(N, C) labels as numbers, if each is 1, 0, -1 or missing."""
     if labels.dtype == object:
         cells = [
@@ -229,15 +229,15 @@ def _as_flags(labels: Numbers) -> Numbers | None:
     return labels if ((labels == 0) | (labels == 1) | (labels == -1) | np.isnan(labels)).all() else None
 
 
-def _is_one_hot(labels: Numbers) -> Numbers:
+def _is_one_hot(labels: NumpyArray) -> NumpyArray:
     return np.asarray(((labels == 1).sum(axis=1) == 1) & ((labels != 0).sum(axis=1) == 1))
 
 
-def _from_one_hot(labels: Numbers) -> Numbers:
+def _from_one_hot(labels: NumpyArray) -> NumpyArray:
     if not (one_hot := _is_one_hot(labels)).all():
         raise InputError(
             f"The labels have shape {labels.shape}, and row {np.argmin(one_hot)} (counting from 0) is not "
             "one-hot. Give each row one class, or 1 and 0 for each of several labels."
         )
-    indices: Numbers = labels.argmax(axis=1)
+    indices: NumpyArray = labels.argmax(axis=1)
     return indices

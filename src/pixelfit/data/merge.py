@@ -13,7 +13,7 @@ from pixelfit.data.items import Dataset, Images, Items, Origin
 from pixelfit.data.joining import concatenate, matched, spelled_alike, subset
 from pixelfit.data.layouts.walk import content_hash, file_identity
 from pixelfit.data.lazy import RowNumbers
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import counted
 
@@ -45,7 +45,7 @@ def merge(datasets: Sequence[Dataset]) -> Dataset:
     return Dataset(train, test if len(test) else None)
 
 
-def row_identity(name: str, row: Numbers) -> Hashable:
+def row_identity(name: str, row: NumpyArray) -> Hashable:
     """An embedded file may since have moved, so it is known by its name and its features."""
     return PureWindowsPath(name).name, hashlib.sha256(row.tobytes()).digest()
 

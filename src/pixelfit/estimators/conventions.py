@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from pixelfit.classifiers.task import ClassWeight, Family, Task
 from pixelfit.linalg.rows import as_rows
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.jobs import choose_compute
 from pixelfit.targets import LabelSets, OneClass, Targets
@@ -27,7 +27,7 @@ class FamilyEstimator(ClassifierMixin, BaseEstimator):
     device: str
     _kind: type[Targets]  # of the y that was fitted
 
-    def predict(self, X: ArrayLike) -> Numbers:
+    def predict(self, X: ArrayLike) -> NumpyArray:
         """The label of each row. Equal scores go to the first class in sorted order.
 
         After an (N, C) `y`, which gives each row any number of labels, the answer is (N, C) of 0 and 1.
@@ -39,11 +39,11 @@ class FamilyEstimator(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _answers(self, scores: Numbers) -> Numbers:
+    def _answers(self, scores: NumpyArray) -> NumpyArray:
         """What `scores` decide, in the values that `y` used."""
         return np.asarray(self._y_values.take(self._kind.decide(scores)))
 
-    def _settings(self, classes: Numbers) -> Any:
+    def _settings(self, classes: NumpyArray) -> Any:
         """This estimator's parameters, checked, as its family's settings."""
         raise NotImplementedError
 
@@ -52,7 +52,7 @@ class FamilyEstimator(ClassifierMixin, BaseEstimator):
         self.fitted_ = self._family.fit(task, self._settings(self.classes_))
         return self
 
-    def _scores(self, X: ArrayLike) -> Numbers:
+    def _scores(self, X: ArrayLike) -> NumpyArray:
         check_is_fitted(self, "fitted_")
         return np.asarray(self.fitted_.scores(self._rows(X, reset=False), choose_compute(self.device)))
 
@@ -68,13 +68,13 @@ class FamilyEstimator(ClassifierMixin, BaseEstimator):
             raise InputError(f"X has {len(rows):,} rows but y has {len(targets):,} labels.")
         return Task(rows, targets, _checked(sample_weight, len(rows)), compute)
 
-    def _rows(self, X: Any, reset: bool) -> Numbers:
+    def _rows(self, X: Any, reset: bool) -> NumpyArray:
         if not issparse(X) and not hasattr(X, "columns"):
             X = np.asanyarray(X)
             X = X.reshape(len(X), np.prod(X.shape[1:])) if X.ndim > 2 else X
         return as_rows(validate_data(self, X, reset=reset, dtype="numeric", ensure_all_finite=False))
 
-    def _class_weight(self, classes: Numbers) -> ClassWeight:
+    def _class_weight(self, classes: NumpyArray) -> ClassWeight:
         given = self.class_weight
         if given is None:
             return None
@@ -92,7 +92,7 @@ class FamilyEstimator(ClassifierMixin, BaseEstimator):
         return tuple(map(float, weights))
 
 
-def read_y(y: Any) -> tuple[Targets, Numbers, Numbers]:
+def read_y(y: Any) -> tuple[Targets, NumpyArray, NumpyArray]:
     """The targets in `y`, its classes, and the value that stands in `y` for each answer.
 
     Two or more columns are several labels a row, and the classes are the columns' numbers.
@@ -116,7 +116,7 @@ def read_y(y: Any) -> tuple[Targets, Numbers, Numbers]:
     return LabelSets(matrix, matrix.shape[1]), np.arange(matrix.shape[1]), values
 
 
-def _checked(weights: ArrayLike | None, count: int, name: str = "sample_weight") -> Numbers | None:
+def _checked(weights: ArrayLike | None, count: int, name: str = "sample_weight") -> NumpyArray | None:
     if weights is None:
         return None
     array = np.asarray(weights, np.float64)

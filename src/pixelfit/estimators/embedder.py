@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from pixelfit.data import read_inputs
 from pixelfit.data.items import Items, Request
 from pixelfit.features import FeatureOptions, choose_extractor, extract, restore_extractor
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.jobs import choose_compute
 
 
@@ -49,7 +49,7 @@ class Embedder(TransformerMixin, BaseEstimator):
         self.description_ = extractor.describe()
         return self
 
-    def transform(self, X: Any) -> Numbers:
+    def transform(self, X: Any) -> NumpyArray:
         """(N, D) features. An image that cannot be read is an error, since every row must have its own."""
         check_is_fitted(self, "description_")
         extractor = restore_extractor(self.description_, device=self.device)
@@ -57,7 +57,7 @@ class Embedder(TransformerMixin, BaseEstimator):
         items.refuse_skipped()
         return np.asarray(table.block.rows)
 
-    def get_feature_names_out(self, input_features: Any = None) -> Numbers:
+    def get_feature_names_out(self, input_features: Any = None) -> NumpyArray:
         """The name of the features, and each column's number."""
         check_is_fitted(self, "description_")
         name, count = self.description_["name"], self.description_["n_features"]

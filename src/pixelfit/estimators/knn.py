@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from pixelfit.classifiers.knn import FAMILY, KNNSettings, StoredNeighbors
 from pixelfit.estimators.conventions import FamilyEstimator
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.jobs import choose_compute
 from pixelfit.targets import OneClass
@@ -55,14 +55,14 @@ class KNNClassifier(FamilyEstimator):
         """Keep a reference to `X`. Whatever speeds up a search is built by the first one that needs it."""
         return self._fit(X, y)
 
-    def predict_proba(self, X: ArrayLike) -> Numbers:
+    def predict_proba(self, X: ArrayLike) -> NumpyArray:
         """(N, C) shares of the vote. With several labels a row, each side first gets half a vote more."""
         scores = self._scores(X)
         return scores if self._kind is OneClass else np.asarray(np.exp(self._kind.log_probabilities(scores)))
 
     def kneighbors(
         self, X: ArrayLike | None = None, n_neighbors: int | None = None, return_distance: bool = True
-    ) -> tuple[Numbers, Indices] | Indices:
+    ) -> tuple[NumpyArray, Indices] | Indices:
         """The (N, k) distances and training row numbers of each row's neighbours, nearest first.
 
         Without `X`, those of the training rows, none of which is its own neighbour.
@@ -73,10 +73,10 @@ class KNNClassifier(FamilyEstimator):
         found = self._other_rows(k) if X is None else self._neighbors(self._rows(X, reset=False), k)
         return found if return_distance else found[1]
 
-    def _neighbors(self, rows: Numbers, k: int) -> tuple[Numbers, Indices]:
+    def _neighbors(self, rows: NumpyArray, k: int) -> tuple[NumpyArray, Indices]:
         return self.fitted_.neighbors(rows, k, choose_compute(self.device))
 
-    def _other_rows(self, k: int) -> tuple[Numbers, Indices]:
+    def _other_rows(self, k: int) -> tuple[NumpyArray, Indices]:
         rows = self.fitted_.rows
         if k >= len(rows):
             raise InputError(f"n_neighbors is {k}, but each row has only {len(rows) - 1:,} others. Lower it.")
@@ -85,6 +85,6 @@ class KNNClassifier(FamilyEstimator):
         others[others.all(axis=1), -1] = False  # earlier copies crowded the row itself out
         return distances[others].reshape(-1, k), indices[others].reshape(-1, k)
 
-    def _settings(self, classes: Numbers) -> KNNSettings:
+    def _settings(self, classes: NumpyArray) -> KNNSettings:
         class_weight = self._class_weight(classes)
         return KNNSettings(self.n_neighbors, self.metric, self.weights, self.temperature, class_weight)

@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 
 from pixelfit.classifiers.linear import SOFTMAX, SVM, LinearSettings
 from pixelfit.estimators.conventions import FamilyEstimator
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.targets import OneClass
 
 
@@ -34,18 +34,18 @@ class _LinearClassifier(FamilyEstimator):
             )
         return self
 
-    def decision_function(self, X: ArrayLike) -> Numbers:
+    def decision_function(self, X: ArrayLike) -> NumpyArray:
         """(N, n_classes) scores. With two classes, as in scikit-learn, (N,): the second less the first."""
         scores = self._scores(X)
         return scores[:, 1] - scores[:, 0] if self._kind is OneClass and scores.shape[1] == 2 else scores
 
     @property
-    def coef_(self) -> Numbers:
+    def coef_(self) -> NumpyArray:
         """(n_classes, n_features) weights, in the units of `X`."""
         return np.asarray(self.fitted_.weights[0].T)
 
     @property
-    def intercept_(self) -> Numbers:
+    def intercept_(self) -> NumpyArray:
         """(n_classes,) biases. That of a class with no weight is −inf."""
         return np.asarray(self.fitted_.biases[0])
 
@@ -58,7 +58,7 @@ class _LinearClassifier(FamilyEstimator):
     def n_iter_(self) -> int:
         return len(self.fitted_.loss_curve)
 
-    def _settings(self, classes: Numbers) -> LinearSettings:
+    def _settings(self, classes: NumpyArray) -> LinearSettings:
         names = set(self.get_params()) & {field.name for field in fields(LinearSettings)}
         given = {name: getattr(self, name) for name in names}
         seed = check_random_state(self.random_state).randint(2**31 - 1) if self.solver == "sgd" else 0
@@ -108,11 +108,11 @@ class SoftmaxClassifier(_LinearClassifier):
         self.random_state = random_state
         self.device = device
 
-    def predict_proba(self, X: ArrayLike) -> Numbers:
+    def predict_proba(self, X: ArrayLike) -> NumpyArray:
         """(N, n_classes) probabilities."""
         return np.asarray(np.exp(self.predict_log_proba(X)))
 
-    def predict_log_proba(self, X: ArrayLike) -> Numbers:
+    def predict_log_proba(self, X: ArrayLike) -> NumpyArray:
         """(N, n_classes) logarithms of the probabilities."""
         scores = self._scores(X)
         return np.asarray(self._kind.log_probabilities(scores))

@@ -11,7 +11,7 @@ from sklearn.utils import check_random_state
 from pixelfit.classifiers.net import FAMILY, NetSettings
 from pixelfit.classifiers.net.training import Trainer, fit
 from pixelfit.estimators.conventions import FamilyEstimator, read_y
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.targets import OneClass, Targets
 
@@ -102,14 +102,14 @@ class NetClassifier(FamilyEstimator):
         self.n_iter_ = len(self.loss_curve_)
         return self
 
-    def predict_proba(self, X: ArrayLike) -> Numbers:
+    def predict_proba(self, X: ArrayLike) -> NumpyArray:
         """(N, C) probabilities, in the order of `classes_`."""
         scores = self._scores(X).astype(np.float64)
         return np.asarray(np.exp(self._kind.log_probabilities(scores)))
 
     def _validation(
         self, X: ArrayLike | None, y: ArrayLike | None, training: Targets
-    ) -> tuple[Numbers, Targets] | None:
+    ) -> tuple[NumpyArray, Targets] | None:
         """The rows to score after each epoch, and their answers in the values that `predict` gives."""
         if X is None and y is None:
             return None
@@ -124,7 +124,7 @@ class NetClassifier(FamilyEstimator):
             )
         return rows, replace(targets, y=classes[targets.y]) if self._kind is OneClass else targets
 
-    def _settings(self, classes: Numbers) -> NetSettings:
+    def _settings(self, classes: NumpyArray) -> NetSettings:
         params = {k: v.item() if isinstance(v, np.generic) else v for k, v in self.get_params().items()}
         del params["device"]
         if not isinstance(params["random_state"], int):

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 from pixelfit.classifiers.judging import mark
 from pixelfit.classifiers.task import Split, Task
 from pixelfit.estimators.conventions import FamilyEstimator
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError, check_choice
 from pixelfit.targets import Targets
 
@@ -112,17 +112,17 @@ class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
             self.best_estimator_ = best.fit(X, y, **fit_params)
         return self
 
-    def predict(self, X: ArrayLike) -> Numbers:
+    def predict(self, X: ArrayLike) -> NumpyArray:
         """The best estimator's labels."""
         return np.asarray(self._best().predict(X))
 
     @_offers("predict_proba")
-    def predict_proba(self, X: ArrayLike) -> Numbers:
+    def predict_proba(self, X: ArrayLike) -> NumpyArray:
         """The best estimator's probabilities."""
         return np.asarray(self._best().predict_proba(X))
 
     @_offers("decision_function")
-    def decision_function(self, X: ArrayLike) -> Numbers:
+    def decision_function(self, X: ArrayLike) -> NumpyArray:
         """The best estimator's scores."""
         return np.asarray(self._best().decision_function(X))
 
@@ -171,7 +171,7 @@ class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         rows = np.arange(len(task.y))  # indexing it takes masks and lists alike
         return [Split(rows[train], rows[test]) for train, test in cv.split(task.X, y, groups, **params)]
 
-    def _score_fold(self, held_out: Targets, scores: Numbers, weights: Numbers) -> float:
+    def _score_fold(self, held_out: Targets, scores: NumpyArray, weights: NumpyArray) -> float:
         """As scikit-learn scores it: a row is right only if nothing in its answer is wrong."""
         if (marks := mark(held_out, scores)) is None:
             return np.nan
@@ -188,7 +188,7 @@ def _given(**params: Any) -> dict[str, Any]:
     return {name: value for name, value in params.items() if value is not None}
 
 
-def _results(points: list[dict[str, Any]], scores: Numbers) -> dict[str, Any]:
+def _results(points: list[dict[str, Any]], scores: NumpyArray) -> dict[str, Any]:
     results: dict[str, Any] = {"params": points}
     for index, point in enumerate(points):
         for name, value in point.items():

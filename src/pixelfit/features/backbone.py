@@ -12,7 +12,7 @@ import numpy as np
 
 from pixelfit.features.description import MOST_FEATURES, Fields, among, integer, is_text, numbers, optional
 from pixelfit.features.extractor import ImageExtractor
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.threads import stop_if_cancelled
 
@@ -30,9 +30,9 @@ _opening = threading.Lock()
 class Trace(NamedTuple):
     """A frame's features, and how each of its h × w patches bears on them."""
 
-    features: Numbers  # (D,)
-    without: Numbers  # (h, w, D): what the features would be, were that one patch left out of them
-    tokens: Numbers | None  # (h·w, T) int8, if the backbone gives them
+    features: NumpyArray  # (D,)
+    without: NumpyArray  # (h, w, D): what the features would be, were that one patch left out of them
+    tokens: NumpyArray | None  # (h·w, T) int8, if the backbone gives them
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +74,7 @@ class Backbone(ImageExtractor):
         """The ONNX model, from weights that have been checked."""
 
     @abstractmethod
-    def embed_frame(self, frame: Numbers, tokens: bool) -> list[Numbers]:
+    def embed_frame(self, frame: NumpyArray, tokens: bool) -> list[NumpyArray]:
         """The (D,) features of one (H, W, C) frame, followed by its int8 tokens if they are asked for."""
 
     @property
@@ -83,7 +83,7 @@ class Backbone(ImageExtractor):
         return True
 
     @abstractmethod
-    def trace(self, frame: Numbers) -> Trace:
+    def trace(self, frame: NumpyArray) -> Trace:
         """One pass over an (H, W, C) frame, which follows each patch into the features."""
 
     def grid_of(self, patches: int) -> tuple[int, int] | None:
@@ -133,7 +133,7 @@ class Backbone(ImageExtractor):
                     del _sessions[next(iter(_sessions))]
             return _sessions[key]
 
-    def run(self, batch: Numbers, outputs: list[str]) -> list[Numbers]:
+    def run(self, batch: NumpyArray, outputs: list[str]) -> list[NumpyArray]:
         """These outputs of the network, for the first item of `batch`."""
         session = self.session()
         try:
@@ -141,19 +141,19 @@ class Backbone(ImageExtractor):
         except Exception as error:
             raise InputError(f"{self.name} cannot run on images of shape {batch.shape}: {error}") from error
 
-    def embed(self, frames: Numbers) -> Numbers:
+    def embed(self, frames: NumpyArray) -> NumpyArray:
         features = np.empty((len(frames), self.columns), np.float32)
         self._fill(frames, features)
         return features
 
-    def embed_with_tokens(self, frames: Numbers) -> tuple[Numbers, Numbers]:
+    def embed_with_tokens(self, frames: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
         assert self.tokens
         features = np.empty((len(frames), self.columns), np.float32)
         tokens = np.empty((len(frames), *self.tokens), np.int8)
         self._fill(frames, features, tokens)
         return features, tokens
 
-    def _fill(self, frames: Numbers, *tables: Numbers) -> None:
+    def _fill(self, frames: NumpyArray, *tables: NumpyArray) -> None:
         """Write each frame's features into the first table, and its tokens into the second, if any."""
         for row, frame in enumerate(frames):
             stop_if_cancelled()

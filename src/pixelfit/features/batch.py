@@ -16,7 +16,7 @@ from pixelfit.data.items import Encoded
 from pixelfit.features.cache import Cache, hash_file, key_of, stamp
 from pixelfit.features.extractor import ImageExtractor
 from pixelfit.features.framing import THUMBNAIL_SIDE, thumbnail
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.threads import stop_if_cancelled
 
 
@@ -45,13 +45,13 @@ def record_type(extractor: ImageExtractor, tokens: bool = False) -> np.dtype[np.
     return np.dtype(fields).newbyteorder("<")
 
 
-def embed_batch(batch: Batch) -> tuple[list[Numbers], dict[int, str]]:
+def embed_batch(batch: Batch) -> tuple[list[NumpyArray], dict[int, str]]:
     """Each extractor's records, one for each source, and the reason for each source that has none."""
     count, cache = len(batch.sources), batch.cache
     records = [np.zeros(count, record_type(extractor, batch.tokens)) for extractor in batch.extractors]
     settings = [key_of(extractor.identity()) if cache else "" for extractor in batch.extractors]
     # For each extractor, what the cache lacks: row -> (frame, key to keep it under).
-    missing: list[dict[int, tuple[Numbers, str | None]]] = [{} for _ in batch.extractors]
+    missing: list[dict[int, tuple[NumpyArray, str | None]]] = [{} for _ in batch.extractors]
     failures = {}
     for row, source in enumerate(batch.sources):
         stop_if_cancelled()
@@ -99,7 +99,7 @@ class _Picture:
         self._source = source
         self._stamp = self._current_stamp()
         self._digest: str | None = None
-        self._decoded: dict[object, tuple[Image.Image, Numbers, float]] = {}
+        self._decoded: dict[object, tuple[Image.Image, NumpyArray, float]] = {}
         self.size = self._stamp[0] if self._stamp else file_size(source)
 
     def key(self, setting: str) -> str | None:
@@ -115,7 +115,7 @@ class _Picture:
             )
         return self._digest and key_of(setting, self._digest)
 
-    def read(self, extractor: ImageExtractor) -> tuple[Numbers, Numbers, float]:
+    def read(self, extractor: ImageExtractor) -> tuple[NumpyArray, NumpyArray, float]:
         """The frame, the thumbnail and the time."""
         framing = extractor.framing
         way = framing.at_least, framing.exact, extractor.levels

@@ -13,7 +13,7 @@ from pixelfit.features.cache import key_of, remembered_hash, user_cache
 from pixelfit.features.description import VERSION, Fields, among, integer
 from pixelfit.features.preprocessor import CONFIG_FILE, preprocessing, read_json
 from pixelfit.features.pretrained import BACKBONES, DEFAULT_BACKBONE, Shape, name_of_weights
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -76,10 +76,10 @@ class Dinov2(Backbone):
             "blocks": tuple(fields.get("blocks", _are_blocks, default=[])),
         }
 
-    def embed_frame(self, frame: Numbers, tokens: bool) -> list[Numbers]:
+    def embed_frame(self, frame: NumpyArray, tokens: bool) -> list[NumpyArray]:
         return self.run(frame, ["features", "tokens"] if tokens else ["features"])
 
-    def trace(self, frame: Numbers) -> Trace:
+    def trace(self, frame: NumpyArray) -> Trace:
         features, without, tokens = replace(self, tracing=True).run(frame, ["features", "without", "tokens"])
         grid = self.grid_of(len(without))
         assert grid

@@ -15,7 +15,7 @@ from pixelfit.features.description import Fields, among, is_text
 from pixelfit.features.framing import Framing
 from pixelfit.features.preprocessor import CONFIG_FILE, preprocessing, read_processor
 from pixelfit.features.tokens import quantise, quantise_in_graph
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class Encoder(Backbone):
     kind = "onnx"
     pools = (*TOKEN_POOLS, "spatial", "none")  # also the mean over a feature map, and a vector as it is
 
-    def output_for(self, frame: Numbers) -> Numbers:
+    def output_for(self, frame: NumpyArray) -> NumpyArray:
         """The network's output for one (H, W, C) frame, without its batch axis."""
         source = self.session().get_inputs()[0]
         x = (frame - np.array(self.mean, np.float32)) / np.array(self.deviation, np.float32)
@@ -47,10 +47,10 @@ class Encoder(Backbone):
         batch = np.repeat(x[None].astype("float32" if dtype == "float" else dtype), max(1, count), axis=0)
         return np.asarray(self.run(batch, [self.output])[0], np.float32)
 
-    def embed_frame(self, frame: Numbers, tokens: bool) -> list[Numbers]:
+    def embed_frame(self, frame: NumpyArray, tokens: bool) -> list[NumpyArray]:
         return self._pooled(self.output_for(frame), tokens)
 
-    def _pooled(self, output: Numbers, tokens: bool) -> list[Numbers]:
+    def _pooled(self, output: NumpyArray, tokens: bool) -> list[NumpyArray]:
         if self.pool == "none":
             return [output.ravel()]
         if self.pool == "spatial":
@@ -62,7 +62,7 @@ class Encoder(Backbone):
             features = np.concatenate(parts)
         return [features, quantise(output[-self.tokens[0] :])] if tokens and self.tokens else [features]
 
-    def cells(self, output: Numbers) -> Numbers:
+    def cells(self, output: NumpyArray) -> NumpyArray:
         """The (h, w, T) values of each patch: none, if the output's rows have no known places."""
         if self.pool == "spatial":
             return output if self.map_channels_last else np.moveaxis(output, 0, -1)
@@ -77,7 +77,7 @@ class Encoder(Backbone):
         blank = np.zeros(self.framing.shape, np.uint8)
         return math.prod(self.cells(self.output_for(blank)).shape[:2]) > 1
 
-    def trace(self, frame: Numbers) -> Trace:
+    def trace(self, frame: NumpyArray) -> Trace:
         """The network is closed to us, so a class token is taken to move as the patches' mean does."""
         output = self.output_for(frame)
         (features, *tokens), cells = self._pooled(output, tokens=True), self.cells(output)

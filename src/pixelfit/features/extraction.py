@@ -20,7 +20,7 @@ from pixelfit.features.framing import THUMBNAIL_SIDE, thumbnails
 from pixelfit.features.restore import parse_description
 from pixelfit.linalg.rows import as_rows, blocks
 from pixelfit.linalg.spill import Spill
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.jobs import HERE, Compute, run_jobs
 from pixelfit.runtime.progress import progress_bar
@@ -71,7 +71,7 @@ def extract(
     if not any(extractor.costly for extractor in framers):
         return items, _all_at_once(pictures, ranges, framers)
 
-    def picture(row: int) -> Numbers:
+    def picture(row: int) -> NumpyArray:
         return np.asarray(levels.pictures(pictures[row : row + 1], ranges[row : row + 1])[0])
 
     # Workers get the finished pictures, which are smaller than the samples and need no levels.
@@ -81,7 +81,7 @@ def extract(
     return items, replace(table, blocks=made)
 
 
-def _ranges(images: Numbers, levels: Levels) -> Numbers:
+def _ranges(images: NumpyArray, levels: Levels) -> NumpyArray:
     """Black and white for each image of an array, before any long work starts on it."""
     try:
         levels.chosen(images[:1])
@@ -130,7 +130,7 @@ def _checked(block: Block, extractor: Extractor) -> Block:
     return replace(block, extractor=description)
 
 
-def _all_at_once(stack: Numbers, ranges: Numbers, extractors: Sequence[ImageExtractor]) -> FeatureTable:
+def _all_at_once(stack: NumpyArray, ranges: NumpyArray, extractors: Sequence[ImageExtractor]) -> FeatureTable:
     """The features of an array of images, where making them is quicker than finding them in the cache."""
     small = np.empty((len(stack), THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3), np.uint8)
     levels = extractors[0].levels
@@ -214,10 +214,10 @@ def _one_by_one(
     return readable, FeatureTable(made, small[: len(kept)], taken[: len(kept)])
 
 
-class _Kept(list[Numbers]):
+class _Kept(list[NumpyArray]):
     """A `Spill` that stays in memory."""
 
-    def finish(self) -> Numbers:
+    def finish(self) -> NumpyArray:
         return np.concatenate(self)
 
 

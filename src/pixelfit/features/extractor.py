@@ -22,7 +22,7 @@ from pixelfit.features.description import (
     optional,
 )
 from pixelfit.features.framing import FILTERS, LARGEST_FRAME, Framing
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -107,10 +107,10 @@ class ImageExtractor(Extractor):
     costly: ClassVar[bool] = False  # whether embedding a frame takes far longer than reading it
 
     @abstractmethod
-    def embed(self, frames: Numbers) -> Numbers:
+    def embed(self, frames: NumpyArray) -> NumpyArray:
         """(N, D) features of (N, H, W, C) uint8 frames. Each row depends on its own frame alone."""
 
-    def embed_with_tokens(self, frames: Numbers) -> tuple[Numbers, Numbers]:
+    def embed_with_tokens(self, frames: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
         """The features, and (N, *token_shape) int8 tokens. Only for an extractor with a `token_shape`."""
         raise NotImplementedError
 
@@ -146,7 +146,7 @@ class Pixels(ImageExtractor):
     def n_features(self) -> int:
         return math.prod(self.framing.shape)
 
-    def embed(self, frames: Numbers) -> Numbers:
+    def embed(self, frames: NumpyArray) -> NumpyArray:
         return frames.reshape(len(frames), self.n_features)
 
     def graph_of(self, g: "Graph", frame: str, tokens: bool) -> tuple[str, None]:

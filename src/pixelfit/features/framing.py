@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from pixelfit.data.images.decoding import as_image, boxed
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 
 THUMBNAIL_SIDE = 16
 LARGEST_FRAME = 1024  # pixels a side: twice the most that DINOv2 was trained on
@@ -42,7 +42,7 @@ class Framing:
         """
         return None if self.shorter else 2 * max(USUAL_SIDE, self.height, self.width)
 
-    def frame(self, image: Image.Image) -> Numbers:
+    def frame(self, image: Image.Image) -> NumpyArray:
         """The (height, width, channels) uint8 frame of an RGB or grey image."""
         image = boxed(image, self.at_least) if self.exact else image
         size, resample = (self.width, self.height), FILTERS[self.resample]
@@ -61,21 +61,21 @@ class Framing:
         mode = "RGB" if self.channels == 3 else "L"
         return np.asarray(image if image.mode == mode else image.convert(mode)).reshape(self.shape)
 
-    def frames(self, pictures: Numbers) -> Numbers:
+    def frames(self, pictures: NumpyArray) -> NumpyArray:
         """The frames of (N, H, W, C) uint8 pictures: those themselves, where they already fit."""
         if pictures.shape[1:] == self.shape and not self.shorter:
             return pictures
         return np.stack([self.frame(as_image(picture)) for picture in pictures])
 
 
-def thumbnail(image: Image.Image, count: int = 1) -> Numbers:
+def thumbnail(image: Image.Image, count: int = 1) -> NumpyArray:
     """(count, 16, 16, 3) uint8 averages of `count` pictures that lie one above another in `image`."""
     small = _resize(image, (THUMBNAIL_SIDE, THUMBNAIL_SIDE * count), Image.Resampling.BOX)
     small = small if small.mode == "RGB" else small.convert("RGB")
     return np.asarray(small).reshape(count, THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3)
 
 
-def thumbnails(pictures: Numbers) -> Numbers:
+def thumbnails(pictures: NumpyArray) -> NumpyArray:
     """Thumbnails of (N, H, W, C) uint8 pictures, in one resize: a box never spans two pictures."""
     return thumbnail(as_image(pictures.reshape(-1, *pictures.shape[2:])), len(pictures))
 

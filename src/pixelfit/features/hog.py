@@ -9,7 +9,7 @@ from pixelfit.features.description import Fields, integer
 from pixelfit.features.extractor import ImageExtractor
 from pixelfit.features.framing import LARGEST_FRAME
 from pixelfit.linalg.rows import blocks
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.threads import map_threads
 
@@ -33,7 +33,7 @@ class Hog(ImageExtractor):
     def n_features(self) -> int:
         return hog_width(self.cells, self.framing.channels)
 
-    def embed(self, frames: Numbers) -> Numbers:
+    def embed(self, frames: NumpyArray) -> NumpyArray:
         return hog(frames, self.cells)
 
     def graph_of(self, g: "Graph", frame: str, tokens: bool) -> tuple[str, None]:
@@ -68,7 +68,7 @@ def hog_width(cells: tuple[int, int], channels: int) -> int:
     return 36 * (rows - 1) * (columns - 1) + 2 * channels * rows * columns
 
 
-def hog(images: Numbers, cells: tuple[int, int] | None = None) -> Numbers:
+def hog(images: NumpyArray, cells: tuple[int, int] | None = None) -> NumpyArray:
     """(N, D) float32 features of (N, H, W) or (N, H, W, 3) uint8 images.
 
     First come the histograms, as `skimage.feature.hog` orders them: 9 directions, `cells` down and
@@ -93,6 +93,6 @@ def hog(images: Numbers, cells: tuple[int, int] | None = None) -> Numbers:
     return features
 
 
-def _edges(side: int, cells: int) -> Numbers:
+def _edges(side: int, cells: int) -> NumpyArray:
     """Where each cell starts along a side, and where the last one ends."""
     return np.arange(cells + 1) * side // cells

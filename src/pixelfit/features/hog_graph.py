@@ -3,14 +3,14 @@
 import numpy as np
 
 from pixelfit.features.hog_kernel import BRIGHTNESS_UNIT, CHROMA_UNIT, CLIP, DIRECTIONS, EPSILON
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.graph import Graph
 
 # Brightness, red less green, and yellow less blue, from red, green and blue.
 OPPONENT_COLOURS = np.array([[1 / 3, 1 / 3, 1 / 3], [1, -1, 0], [1 / 2, 1 / 2, -1]])
 
 
-def hog_graph(g: Graph, frame: str, channels: int, tops: Numbers, lefts: Numbers) -> str:
+def hog_graph(g: Graph, frame: str, channels: int, tops: NumpyArray, lefts: NumpyArray) -> str:
     """The (1, D) float32 features of an (H, W, C) uint8 frame, whose cells have these edges."""
     planes = g("Transpose", g.cast(frame, np.float64), perm=[2, 0, 1])
     height, width = tops[-1], lefts[-1]
@@ -73,7 +73,7 @@ def _normalised_blocks(g: Graph, histograms: str, rows: int, columns: int) -> st
     return blocks
 
 
-def _averaging(edges: Numbers) -> Numbers:
+def _averaging(edges: NumpyArray) -> NumpyArray:
     """(cells, pixels) weights that average each cell's stretch of a line."""
     places = np.arange(edges[-1])
     inside = (edges[:-1, None] <= places) & (places < edges[1:, None])

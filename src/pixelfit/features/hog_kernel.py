@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.jit import kernel
 
 DIRECTIONS = 9
@@ -17,16 +17,18 @@ CHROMA_UNIT = 256.0
 
 
 @cache
-def direction_bins() -> Numbers:
+def direction_bins() -> NumpyArray:
     """The bin of every gradient that 8-bit pixels can have, at [down + 255, right + 255]."""
     steps = np.arange(-255, 256)
     degrees = np.rad2deg(np.arctan2(steps[:, None], steps)) % 180
-    bins: Numbers = (degrees // (180 / DIRECTIONS)).astype(np.uint8)
+    bins: NumpyArray = (degrees // (180 / DIRECTIONS)).astype(np.uint8)
     return bins
 
 
 @kernel(error_model="numpy")
-def describe(images: Numbers, tops: Numbers, lefts: Numbers, bins: Numbers, features: Numbers) -> None:
+def describe(
+    images: NumpyArray, tops: NumpyArray, lefts: NumpyArray, bins: NumpyArray, features: NumpyArray
+) -> None:
     count, height, width, channels = images.shape
     rows, columns = len(tops) - 1, len(lefts) - 1
     cells = np.empty((rows, columns, DIRECTIONS))

@@ -22,7 +22,7 @@ from pixelfit.data.images.levels import (
 from pixelfit.data.images.stored import Bands, UnreadableImage
 from pixelfit.data.items import Encoded
 from pixelfit.linalg.rows import blocks
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.threads import stop_if_cancelled, stream_threads
 
 SAMPLE_VALUES = 1 << 21  # shared evenly among the images
@@ -39,11 +39,11 @@ class _Seen(NamedTuple):
     """What is kept of a few deep images."""
 
     floats: bool
-    spreads: Numbers  # (N, 4), as `spreads_of` gives
-    values: Numbers  # a sample
+    spreads: NumpyArray  # (N, 4), as `spreads_of` gives
+    values: NumpyArray  # a sample
 
 
-def fit_levels(images: Numbers | Sequence[Encoded], bands: Bands | None = None) -> Levels:
+def fit_levels(images: NumpyArray | Sequence[Encoded], bands: Bands | None = None) -> Levels:
     """Levels from robust percentiles of the images that have more than 8 bits. The others need none."""
     seen = _look_over(images, Levels(bands=bands))
     whole, floats = ([part for part in seen if part.floats == kind] for kind in (False, True))
@@ -60,10 +60,10 @@ def fit_levels(images: Numbers | Sequence[Encoded], bands: Bands | None = None) 
     return Levels(black, white, bands, None if reach == (black, white) else reach, dimmest)
 
 
-def _look_over(images: Numbers | Sequence[Encoded], levels: Levels) -> list[_Seen]:
+def _look_over(images: NumpyArray | Sequence[Encoded], levels: Levels) -> list[_Seen]:
     each = max(16, SAMPLE_VALUES // max(1, len(images)))
 
-    def look(samples: Numbers) -> list[_Seen]:
+    def look(samples: NumpyArray) -> list[_Seen]:
         spreads, values = spreads_of(samples), evenly(samples.reshape(len(samples), -1), each)
         spreads = spreads[np.isfinite(spreads[:, 0])]
         values = values[np.isfinite(values)]
@@ -87,7 +87,7 @@ def _look_over(images: Numbers | Sequence[Encoded], levels: Levels) -> list[_See
     return [part for parts in stream_threads(look_at, spans) for part in parts]
 
 
-def _range(values: Numbers, spreads: Numbers, floats: bool) -> Range:
+def _range(values: NumpyArray, spreads: NumpyArray, floats: bool) -> Range:
     """A usual range if the values fill one, so that photos are the same in any units. Else their own."""
     darkest, brightest = _robust_ends(values)
     if darkest == brightest:  # so sparse that the sample missed the signal
@@ -105,7 +105,7 @@ def _range(values: Numbers, spreads: Numbers, floats: bool) -> Range:
     return (darkest, brightest) if darkest < brightest else (darkest, darkest + max(1.0, abs(darkest)))
 
 
-def _robust_ends(values: Numbers) -> Range:
+def _robust_ends(values: NumpyArray) -> Range:
     """The ends of the values, but for hot pixels, and for codes such as −9999 however common they are."""
     inner = values[(values > values.min()) & (values < values.max())]  # a code is the lowest or the highest
     if inner.size:

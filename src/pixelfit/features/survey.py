@@ -13,7 +13,7 @@ from pixelfit.data.images.levels import Levels
 from pixelfit.data.images.stored import Bands, UnreadableImage, WrongBands
 from pixelfit.data.items import Encoded
 from pixelfit.features.levels import fit_levels
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 
 SMALL_SIDE = 64  # up to here an image is a thumbnail, whose own pixels are features enough
@@ -30,7 +30,7 @@ class Survey:
     levels: Levels
 
 
-def survey(images: Numbers | Sequence[Encoded], bands: Bands | None = None) -> Survey:
+def survey(images: NumpyArray | Sequence[Encoded], bands: Bands | None = None) -> Survey:
     """Look over a stack of images, or over the headers of encoded ones."""
     levels = Levels(bands=bands)
     is_array = isinstance(images, np.ndarray)
@@ -43,7 +43,7 @@ def survey(images: Numbers | Sequence[Encoded], bands: Bands | None = None) -> S
     return Survey(small, sizes[0] if small and len(set(sizes)) == 1 else None, 1 if grey else 3, levels)
 
 
-def _headers(images: Numbers | Sequence[Encoded], levels: Levels) -> list[Header]:
+def _headers(images: NumpyArray | Sequence[Encoded], levels: Levels) -> list[Header]:
     """A sample of the headers. Bands that do not suit most of the set stop the run, with one message."""
     headers = []
     complaints: Counter[str] = Counter()

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 
 if TYPE_CHECKING:
     from pixelfit.runtime.graph import Graph
@@ -20,7 +20,7 @@ LEAST_REACH = 8  # deviations that int8 covers in a narrow token, where one valu
 EPSILON = 1e-6
 
 
-def quantise(tokens: Numbers) -> Numbers:
+def quantise(tokens: NumpyArray) -> NumpyArray:
     """(P, D) int8 of (P, D) float32 tokens."""
     centred = tokens - tokens.mean(axis=1, keepdims=True)
     normalised = centred / np.sqrt(centred.var(axis=1, keepdims=True) + EPSILON)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pixelfit.features.tokens import quantise_in_graph
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.graph import Graph
 
 TINY = np.float32(1e-12)  # keeps a scale positive where the weights are all zero
@@ -27,7 +27,7 @@ class BlockValues(NamedTuple):
 class Transformer:
     """Weights, under the names that transformers gives them, and how to run them."""
 
-    weights: Mapping[str, Numbers]
+    weights: Mapping[str, NumpyArray]
     heads: int
     epsilon: float
     int8: bool
@@ -111,19 +111,19 @@ class Transformer:
         x = g("LayerNormalization", x, gain / share, epsilon=self.epsilon)
         return [self._affine(g, x, w * share, b + (w * shift).sum(axis=1)) for w, b in layers]
 
-    def _scaled(self, name: str, layer_scale: str) -> tuple[Numbers, Numbers]:
+    def _scaled(self, name: str, layer_scale: str) -> tuple[NumpyArray, NumpyArray]:
         """An affine layer's weights and bias, times the layer scale that follows it."""
         (w, b), scale = self._pair(name), self.weights[f"{layer_scale}.lambda1"]
         return w * scale[:, None], b * scale
 
-    def _affine(self, g: Graph, x: str, w: Numbers, b: Numbers) -> str:
+    def _affine(self, g: Graph, x: str, w: NumpyArray, b: NumpyArray) -> str:
         """`x wᵀ + b`. In int8 each output has a scale of its own."""
         if not self.int8:
             return g("Add", g("MatMul", x, w.T), b)
         step = np.maximum(np.abs(w).max(axis=1), TINY) / 127
         return g("com.microsoft.DynamicQuantizeMatMul", x, np.rint(w.T / step).astype(np.int8), step, "", b)
 
-    def _pair(self, name: str) -> tuple[Numbers, Numbers]:
+    def _pair(self, name: str) -> tuple[NumpyArray, NumpyArray]:
         return self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from pixelfit.labelling.labels import Check, Drawn
 from pixelfit.labelling.snapshot import Snapshot
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.selection.estimate import Interval, wilson
 from pixelfit.selection.folds import FEWEST_INDEPENDENT
 
@@ -47,7 +47,7 @@ def measure(state: Snapshot) -> Checked:
     right = np.zeros(len(state.usable), bool)
     right[model.photos] = model.targets.is_right(model.targets.decide(model.held_out_scores))
 
-    def share_right(among: Numbers) -> Interval:
+    def share_right(among: NumpyArray) -> Interval:
         total, hits = among.sum(), right[photos] & answered & among
         low = wilson((hits & ~revised).sum() / total, total)[0]
         high = wilson((hits | (among & ~answered)).sum() / total, total)[1]
@@ -75,7 +75,7 @@ def _in_ticket_order(state: Snapshot) -> Indices:
     return np.asarray(photos[np.argsort(state.collection.tickets[photos])])
 
 
-def _states(state: Snapshot) -> Numbers:
+def _states(state: Snapshot) -> NumpyArray:
     """Each photo's `Check`, by number."""
     states = np.zeros(len(state.usable), np.uint8)
     states[list(state.labels.entries)] = [entry.check for entry in state.labels.entries.values()]

@@ -7,7 +7,7 @@ from sklearn.cluster import KMeans
 from threadpoolctl import ThreadpoolController
 
 from pixelfit.labelling.snapshot import Snapshot
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.threads import use_threads
 from pixelfit.selection.folds import members
 
@@ -30,7 +30,7 @@ def suggest(state: Snapshot, count: int) -> Indices:
     return np.concatenate([typical, photos[~np.isin(photos, typical)]])[:count]
 
 
-def clusters(X: Numbers, photos: Indices, count: int, seed: int) -> list[Indices]:
+def clusters(X: NumpyArray, photos: Indices, count: int, seed: int) -> list[Indices]:
     """At most `count` sets of `photos` that are alike. The largest is first, and its most typical photo."""
     if not len(photos):
         return []

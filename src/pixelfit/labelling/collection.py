@@ -16,7 +16,7 @@ from pixelfit.data.joining import concatenate, matched
 from pixelfit.data.lazy import RowNumbers
 from pixelfit.labelling.labels import Change, Entry, Labels
 from pixelfit.labelling.store import Photo
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import label_names
 
@@ -30,8 +30,8 @@ class Collection:
     items: Items
     numbers: Indices  # (N,), of each item
     paths: list[str]  # of each item, from the project's folder
-    held_out: Numbers  # by number: flags for the data's own test part, which nothing learns from
-    tickets: Numbers  # by number
+    held_out: NumpyArray  # by number: flags for the data's own test part, which nothing learns from
+    tickets: NumpyArray  # by number
 
     def __len__(self) -> int:
         return len(self.numbers)

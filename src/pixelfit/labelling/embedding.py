@@ -25,7 +25,7 @@ from pixelfit.features.extractor import ImageExtractor
 from pixelfit.features.framing import THUMBNAIL_SIDE
 from pixelfit.labelling.pictures import Pictures
 from pixelfit.linalg.spectrum import principal_axes
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.progress import silence
 from pixelfit.runtime.threads import cancellable, map_threads, stop_if_cancelled, use_threads
@@ -42,9 +42,9 @@ TINY = (THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3)
 class Embedded:
     """The photos that are ready so far. Each array is by number, and a ready photo's row never changes."""
 
-    ready: Numbers  # flags
-    X: Numbers  # (numbers, K) float32
-    tiny: Numbers  # 16×16 thumbnails, by which copies are found
+    ready: NumpyArray  # flags
+    X: NumpyArray  # (numbers, K) float32
+    tiny: NumpyArray  # 16×16 thumbnails, by which copies are found
     unreadable: Mapping[int, str] = field(default_factory=dict)  # the reason for each
     extractor: Extractor | None = None
     projection: Projection | None = None
@@ -105,7 +105,7 @@ class Embedding:
 
     def _fit_axes(self, waiting: Indices) -> Indices:
         """Embed the sample, with new axes each time that it doubles. Returns the photos that still wait."""
-        sample: list[tuple[Indices, Numbers]] = []
+        sample: list[tuple[Indices, NumpyArray]] = []
         count = fitted = 0
         while len(waiting) and count < SAMPLE:
             step = min(max(count // 4, FIRST_STEP), LARGEST_STEP)
@@ -122,7 +122,7 @@ class Embedding:
             raise InputError(f"No photo can be read. {self.pictures.collection.name(photo)}: {reason}.")
         return waiting
 
-    def _features(self, photos: Indices) -> tuple[Indices, Numbers]:
+    def _features(self, photos: Indices) -> tuple[Indices, NumpyArray]:
         """Those of `photos` that can be read, and their features."""
         stop_if_cancelled()
         collection, extractor = self.pictures.collection, self.embedded.extractor
@@ -145,7 +145,7 @@ class Embedding:
         map_threads(self.pictures.thumbnail, filter(self.pictures.is_slow, photos.tolist()))
         return photos, np.asarray(table.block.rows, np.float32)
 
-    def _add(self, photos: Indices, rows: Numbers, new: Projection | None = None) -> None:
+    def _add(self, photos: Indices, rows: NumpyArray, new: Projection | None = None) -> None:
         """Make `photos` ready. With a `new` projection, they must include all that were ready."""
         if not len(photos) or (projection := new or self.embedded.projection) is None:
             return
@@ -154,7 +154,7 @@ class Embedding:
             vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
         self._publish(photos, vectors.clip(-1e4, 1e4).astype(np.float16), projection)  # as they are kept
 
-    def _publish(self, photos: Indices, vectors: Numbers, projection: Projection) -> None:
+    def _publish(self, photos: Indices, vectors: NumpyArray, projection: Projection) -> None:
         X, ready = self.embedded.X, self.embedded.ready.copy()
         if projection is not self.embedded.projection:
             X = np.zeros((len(X), projection.width), np.float32)
@@ -208,7 +208,7 @@ def readable(
     return good, table, good.skipped
 
 
-def _projection_of(X: Numbers) -> Projection:
+def _projection_of(X: NumpyArray) -> Projection:
     rows = np.arange(len(X))
     projection = standardize(X, rows, rows)
     if X.shape[1] <= AXES:

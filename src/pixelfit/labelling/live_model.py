@@ -15,7 +15,7 @@ from pixelfit.labelling.labels import Classes
 from pixelfit.model import Model
 from pixelfit.model.fingerprints import Fingerprints
 from pixelfit.model.member import Member
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.threads import use_threads
 from pixelfit.selection.familiarity import fit_familiarity
 from pixelfit.selection.folds import make_folds, stratified_sample
@@ -32,7 +32,7 @@ SETTINGS = LinearSettings()
 class LiveModel:
     """Its work stays on the caller's thread, where it does not queue behind the embedding."""
 
-    X: Numbers  # every photo's vector, by number
+    X: NumpyArray  # every photo's vector, by number
     photos: Indices  # the labelled ones
     targets: Targets  # of `photos`
     classes: list[int]  # the class of each column of the scores
@@ -40,7 +40,7 @@ class LiveModel:
     classifier: AffineStack
 
     @cached_property
-    def scores(self) -> Numbers:
+    def scores(self) -> NumpyArray:
         """(numbers, C)."""
         with use_threads(1):
             return self.classifier.scores(self.X)
@@ -48,16 +48,16 @@ class LiveModel:
     def guesses(self, photos: Indices) -> list[Classes]:
         return self.as_labels(self.scores[photos])
 
-    def as_labels(self, scores: Numbers) -> list[Classes]:
+    def as_labels(self, scores: NumpyArray) -> list[Classes]:
         chosen = self.targets.rule.chosen(self.targets.decide(scores))
         return [tuple(sorted(self.classes[column] for column in columns)) for columns in chosen]
 
-    def margins(self, photos: Indices) -> Numbers:
+    def margins(self, photos: Indices) -> NumpyArray:
         """How far each photo's scores are from giving another answer."""
         return self.targets.rule.margins(self.scores[photos])
 
     @cached_property
-    def held_out_scores(self) -> Numbers:
+    def held_out_scores(self) -> NumpyArray:
         """For each of `photos`, the scores of a model that did not learn from it."""
         scores = self.scores[self.photos]
         with use_threads(1):
@@ -72,7 +72,7 @@ class LiveModel:
         temperature = best_scale(self.held_out_scores, self.targets).temperature
         return self.targets.rule.at_temperature(temperature, len(self.classes))
 
-    def confidence(self, photos: Indices) -> Numbers:
+    def confidence(self, photos: Indices) -> NumpyArray:
         scores = self.scores[photos]
         return self.rule.confidence(self.rule.probabilities(scores), self.rule.decide(scores))
 
@@ -100,7 +100,7 @@ class LiveModel:
 
 
 def fit_live(
-    X: Numbers, photos: Indices, targets: Targets, classes: list[int], seed: int
+    X: NumpyArray, photos: Indices, targets: Targets, classes: list[int], seed: int
 ) -> LiveModel | None:
     """The model of labelled `photos`, or None if they all have the same label."""
     if not len(photos) or (targets.y == targets.y[0]).all():

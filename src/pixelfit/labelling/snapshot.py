@@ -10,7 +10,7 @@ from pixelfit.labelling.collection import Collection
 from pixelfit.labelling.embedding import Embedded
 from pixelfit.labelling.labels import Classes, Labels
 from pixelfit.labelling.live_model import LiveModel, fit_live
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.targets import LabelSets, OneClass, Targets
 
 
@@ -25,20 +25,20 @@ class Snapshot:
     seed: int
 
     @cached_property
-    def usable(self) -> Numbers:
+    def usable(self) -> NumpyArray:
         """By number, flags for the photos that are there and are not known to be unreadable."""
-        usable: Numbers = self.collection.rows >= 0
+        usable: NumpyArray = self.collection.rows >= 0
         usable[list(self.embedded.unreadable)] = False
         return usable
 
     @cached_property
-    def labelled(self) -> Numbers:
+    def labelled(self) -> NumpyArray:
         """By number, flags for the usable photos that a person has labelled."""
         photos = [photo for photo, entry in self.labels.entries.items() if entry.classes is not None]
         return np.asarray(self._flags(photos) & self.usable)
 
     @cached_property
-    def skipped(self) -> Numbers:
+    def skipped(self) -> NumpyArray:
         photos = [photo for photo, entry in self.labels.entries.items() if entry.skipped]
         return np.asarray(self._flags(photos) & self.usable & ~self.labelled)
 
@@ -81,7 +81,7 @@ class Snapshot:
         pairs = zip(self.model.guesses(photos), self.embedded.ready[photos].tolist(), strict=True)
         return [guess if ready else None for guess, ready in pairs]
 
-    def _flags(self, photos: list[int]) -> Numbers:
+    def _flags(self, photos: list[int]) -> NumpyArray:
         flags = np.zeros(len(self.collection.tickets), bool)
         flags[photos] = True
         return flags

@@ -6,7 +6,7 @@ import numpy as np
 from threadpoolctl import threadpool_info
 
 from pixelfit.linalg.rows import blocks
-from pixelfit.runtime.arrays import Array, Numbers
+from pixelfit.runtime.arrays import Array, NumpyArray
 
 # OpenBLAS first copies both factors into packed panels, which for a thin product is most of the work. On
 # these processors it multiplies in place up to this many multiplications: two to four times as fast.
@@ -33,11 +33,11 @@ def thin_product(thin: Array, large: Array) -> Array:
     return np.ascontiguousarray((large.T @ thin.T).T)
 
 
-def _by_strips(thin: Numbers, large: Numbers) -> Numbers:
+def _by_strips(thin: NumpyArray, large: NumpyArray) -> NumpyArray:
     product = np.empty((len(thin), large.shape[1]), np.result_type(thin, large))
     whole = large.shape[1] // STRIP * STRIP
 
-    def strips(matrix: Numbers) -> Numbers:
+    def strips(matrix: NumpyArray) -> NumpyArray:
         return matrix[:, :whole].reshape(len(matrix), -1, STRIP).transpose(1, 0, 2)
 
     np.matmul(thin, strips(large), out=strips(product))

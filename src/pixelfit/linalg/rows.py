@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pixelfit.linalg.spill import Spill
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.threads import map_threads, stream_threads
 
@@ -25,7 +25,7 @@ def blocks(count: int, width: int, values: int = BLOCK_VALUES) -> list[slice]:
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
 
-def as_rows(X: Numbers, limit: float = np.inf) -> Numbers:
+def as_rows(X: NumpyArray, limit: float = np.inf) -> NumpyArray:
     """Image-shaped `X` flattened to (N, D), once it is known to hold only real numbers within ±`limit`."""
     if X.dtype.kind not in "biuf":
         raise InputError(f"The data has dtype {X.dtype}. It must hold real numbers.")
@@ -34,7 +34,7 @@ def as_rows(X: Numbers, limit: float = np.inf) -> Numbers:
     if X.dtype.kind != "f" and not limited:
         return rows
 
-    def sound(part: slice) -> Numbers:
+    def sound(part: slice) -> NumpyArray:
         return np.asarray(np.abs(rows[part]) <= limit if limited else np.isfinite(rows[part]))
 
     parts = blocks(*rows.shape)
@@ -51,7 +51,7 @@ def as_rows(X: Numbers, limit: float = np.inf) -> Numbers:
     return rows.astype(np.float64) if X.itemsize > 8 else rows
 
 
-def take(X: Numbers, rows: Indices | None, part: slice) -> Numbers:
+def take(X: NumpyArray, rows: Indices | None, part: slice) -> NumpyArray:
     """`X[rows][part]`, which is a view where those rows are consecutive. No `rows` stands for all."""
     if rows is None:
         return X[part]
@@ -61,14 +61,14 @@ def take(X: Numbers, rows: Indices | None, part: slice) -> Numbers:
 
 
 def map_rows(
-    function: Callable[[Numbers], Numbers],
-    X: Numbers,
+    function: Callable[[NumpyArray], NumpyArray],
+    X: NumpyArray,
     rows: Indices | None,
     shape: tuple[int, ...],
     dtype: Any = np.float32,
     width: int | None = None,
     values: int = BLOCK_VALUES,
-) -> Numbers:
+) -> NumpyArray:
     """`function` of `X[rows]`, a block at a time on the threads. It answers in `shape` for each row.
 
     A block has about `values` values, where a row counts as `width` of them, or else as many as it has.
@@ -82,7 +82,7 @@ def map_rows(
     return out
 
 
-def gather(X: Numbers, rows: Indices) -> Numbers:
+def gather(X: NumpyArray, rows: Indices) -> NumpyArray:
     """`X[rows]`. Many rows of a mapped file go to a mapped, temporary file, not into memory."""
     shape = len(rows), *X.shape[1:]
     if not is_mapped(X) or prod(shape) * X.itemsize <= GATHERED_BYTES:
@@ -94,8 +94,8 @@ def gather(X: Numbers, rows: Indices) -> Numbers:
 
 
 def moments(
-    X: Numbers, rows: Indices | None = None, weights: Numbers | None = None
-) -> tuple[Numbers, Numbers]:
+    X: NumpyArray, rows: Indices | None = None, weights: NumpyArray | None = None
+) -> tuple[NumpyArray, NumpyArray]:
     """The float64 mean and variance of each column, over `rows` or over all, with a weight for each."""
     count = len(X) if rows is None else len(rows)
     shares = np.ones(count) if weights is None else weights
@@ -106,11 +106,11 @@ def moments(
     dtype = np.float32 if exact else np.float64
     origin, shares = origin.astype(dtype), shares.astype(dtype, copy=False)
 
-    def sums(part: slice) -> Numbers:
+    def sums(part: slice) -> NumpyArray:
         total = np.zeros((2, X.shape[1]))
         whole, share = take(X, rows, part), shares[part]
         for piece in blocks(len(whole), X.shape[1], PIECE_VALUES):
-            block: Numbers = whole[piece].astype(dtype)
+            block: NumpyArray = whole[piece].astype(dtype)
             block -= origin
             total[0] += share[piece] @ block
             total[1] += share[piece] @ np.square(block, out=block)
@@ -120,12 +120,12 @@ def moments(
     return origin + mean, np.maximum(square - mean**2, 0)
 
 
-def sum_threads(function: Callable[[slice], Numbers], parts: Sequence[slice]) -> Numbers:
+def sum_threads(function: Callable[[slice], NumpyArray], parts: Sequence[slice]) -> NumpyArray:
     """The sum of `function` over one or more `parts`, added in order whatever the number of threads."""
     return reduce(np.add, (stream_threads if len(parts) > 1 else map_threads)(function, parts))
 
 
-def is_mapped(X: Numbers) -> bool:
+def is_mapped(X: NumpyArray) -> bool:
     """Whether `X` is a view of a file."""
     base: object = X
     while isinstance(base, np.ndarray):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pixelfit.linalg.rows import blocks, moments, sum_threads, take
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.threads import serial_blas
 
 # Rows sampled for each direction wanted. More barely changes the variance that the directions capture.
@@ -17,14 +17,14 @@ ROWS_PER_AXIS = 24
 class Spectrum:
     """K principal directions of D-column rows, largest variance first. All arrays are float64."""
 
-    mean: Numbers  # (D,), of the sample
-    axes: Numbers  # (D, K), orthonormal columns
-    variances: Numbers  # (K,)
+    mean: NumpyArray  # (D,), of the sample
+    axes: NumpyArray  # (D, K), orthonormal columns
+    variances: NumpyArray  # (K,)
     total: float  # the variance in all D directions
 
 
 def principal_axes(
-    X: Numbers, count: int, rows: Indices | None = None, scale: Numbers | None = None
+    X: NumpyArray, count: int, rows: Indices | None = None, scale: NumpyArray | None = None
 ) -> Spectrum:
     """At most `count` principal directions of `X[rows] / scale`, by subspace iteration on a fixed sample."""
     random = np.random.default_rng(0)
@@ -38,13 +38,13 @@ def principal_axes(
     dtype = np.result_type(X, np.float32)
     origin, divisor = mean.astype(dtype), (scale * unit).astype(dtype)
 
-    def centred(part: slice) -> Numbers:
+    def centred(part: slice) -> NumpyArray:
         block = take(X, picked, part).astype(dtype)
         block -= origin
         block /= divisor
         return block.astype(np.float32, copy=False)
 
-    def summed(term: Callable[[Numbers], Numbers]) -> Numbers:
+    def summed(term: Callable[[NumpyArray], NumpyArray]) -> NumpyArray:
         return sum_threads(lambda part: term(centred(part)), blocks(len(picked), 1, 512)).astype(np.float64)
 
     with serial_blas():
@@ -56,10 +56,10 @@ def principal_axes(
     return Spectrum(mean / scale, axes, np.maximum(spread[::-1][:count], 0) * unit**2, total)
 
 
-def covariance(X: Numbers, rows: Indices, mean: Numbers) -> Numbers:
+def covariance(X: NumpyArray, rows: Indices, mean: NumpyArray) -> NumpyArray:
     """The (D, D) float64 covariance of `X[rows]` about `mean`."""
 
-    def scatter(part: slice) -> Numbers:
+    def scatter(part: slice) -> NumpyArray:
         block = take(X, rows, part).astype(np.float64)
         block -= mean
         return _gram(block)
@@ -67,5 +67,5 @@ def covariance(X: Numbers, rows: Indices, mean: Numbers) -> Numbers:
     return sum_threads(scatter, blocks(len(rows), min(X.shape[1], 512))) / len(rows)
 
 
-def _gram(block: Numbers) -> Numbers:
+def _gram(block: NumpyArray) -> NumpyArray:
     return np.asarray(block.T @ block)

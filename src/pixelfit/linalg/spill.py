@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 
 
@@ -17,7 +17,7 @@ class Spill:
         self._file = TemporaryFile(buffering=0)  # noqa: SIM115
         self._row_shape, self._dtype, self._count = row_shape, np.dtype(dtype), 0
 
-    def append(self, rows: Numbers) -> None:
+    def append(self, rows: NumpyArray) -> None:
         contents = memoryview(rows.astype(self._dtype, copy=False).tobytes())
         try:
             while contents:
@@ -30,7 +30,7 @@ class Spill:
             ) from error
         self._count += len(rows)
 
-    def finish(self) -> Numbers:
+    def finish(self) -> NumpyArray:
         """All the rows, mapped. An `np.memmap` would travel to a worker by a name that nobody can open."""
         with self._file as file:  # the map outlives it
             contents = mmap(file.fileno(), 0, access=ACCESS_READ)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pixelfit.linalg.rows import blocks
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.stored import Stored
 from pixelfit.runtime.threads import map_threads
 
@@ -25,14 +25,14 @@ class Familiarity:
     enough in the direction of one of C classes, which catches a kind of leaf that the model was never shown.
     """
 
-    origin: Numbers  # (D,) float64
-    scale: Numbers  # (D,) float64. The arrays below are in terms of (row - origin) / scale.
-    centres: Numbers  # (K, F) float32, in the first F columns
-    radii: Numbers  # (K,)
-    directions: Numbers  # (D, C) float32. With C = 0 there is no second test.
-    thresholds: Numbers  # (C,)
+    origin: NumpyArray  # (D,) float64
+    scale: NumpyArray  # (D,) float64. The arrays below are in terms of (row - origin) / scale.
+    centres: NumpyArray  # (K, F) float32, in the first F columns
+    radii: NumpyArray  # (K,)
+    directions: NumpyArray  # (D, C) float32. With C = 0 there is no second test.
+    thresholds: NumpyArray  # (C,)
 
-    def measure(self, X: Numbers) -> tuple[Numbers, Numbers]:
+    def measure(self, X: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
         """The (N, K) distances to the centres, and how far the rows go in each direction, (N, C)."""
         rows = X - self.origin
         rows /= self.scale
@@ -40,10 +40,10 @@ class Familiarity:
         squares = np.vecdot(first, first)[:, None] - 2 * (first @ centres.T) + np.vecdot(centres, centres)
         return np.sqrt(np.maximum(squares, 0)), rows @ self.directions
 
-    def unfamiliar(self, X: Numbers) -> Numbers:
+    def unfamiliar(self, X: NumpyArray) -> NumpyArray:
         """(N,) flags."""
 
-        def flags(part: slice) -> Numbers:
+        def flags(part: slice) -> NumpyArray:
             distances, reaches = self.measure(X[part])
             far = (distances > self.radii).all(axis=1)
             return np.asarray(far | (reaches < self.thresholds).all(axis=1) if self.thresholds.size else far)
@@ -83,7 +83,7 @@ class Familiarity:
     def restore(cls, stored: Stored, width: int) -> "Familiarity":
         """From a model file's header and arrays. A `ValueError` says that they do not fit `width` columns."""
 
-        def array(name: str, *shape: int | None, low: float = -np.inf) -> Numbers:
+        def array(name: str, *shape: int | None, low: float = -np.inf) -> NumpyArray:
             return stored.array(f"familiarity.{name}", shape, low=low)
 
         origin, centres = array("origin", width).astype(np.float64), array("centres", None, None)

@@ -14,7 +14,7 @@ from pixelfit.model.filler import Filler
 from pixelfit.model.fingerprints import Fingerprints
 from pixelfit.model.member import Member
 from pixelfit.model.model import Model
-from pixelfit.runtime.arrays import Numbers, check_device
+from pixelfit.runtime.arrays import NumpyArray, check_device
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.files import PathLike
 from pixelfit.runtime.stored import Stored
@@ -80,7 +80,7 @@ def _header(file: Path, metadata: dict[str, str] | None) -> Any:
     return header
 
 
-def _from_version_1(header: dict[str, Any], arrays: dict[str, Numbers]) -> Stored:
+def _from_version_1(header: dict[str, Any], arrays: dict[str, NumpyArray]) -> Stored:
     """Version 1 has one classifier, which reads every column, and a calibration that treats classes alike."""
     classifier, zeros = header["classifier"], np.zeros(len(header["classes"]))
     family = "knn" if classifier["kind"] == "neighbors" else "net" if classifier["count"] > 1 else "softmax"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from pixelfit.linalg.rows import blocks
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.stored import Stored
 
 if TYPE_CHECKING:
@@ -25,12 +25,12 @@ ABSURD_DISTANCE = 1e4  # so far out, any value is taken for a slip
 class Filler:
     """Puts a column's median in place of a missing value, and adds columns that say where it did so."""
 
-    low: Numbers  # (D,) a value outside these bounds is missing
-    high: Numbers
-    medians: Numbers  # (D,)
+    low: NumpyArray  # (D,) a value outside these bounds is missing
+    high: NumpyArray
+    medians: NumpyArray  # (D,)
     marked: Indices  # (M,) the columns that had missing values in training
 
-    def __call__(self, X: Numbers) -> Numbers:
+    def __call__(self, X: NumpyArray) -> NumpyArray:
         """(N, D) rows as (N, D + M): their values, then 1 for each marked column whose value was missing."""
         present = (self.low <= X) & (self.high >= X)  # NaN is neither
         if present.all() and not len(self.marked):
@@ -57,7 +57,7 @@ class Filler:
         return g("Concat", g("Where", present, row, self.medians), marks, axis=1)
 
 
-def fit_filler(X: Numbers, rows: Indices) -> Filler:
+def fit_filler(X: NumpyArray, rows: Indices) -> Filler:
     """The filler that `X[rows]` call for. Unless they hold a code, no value is taken for one later."""
     size = max(FEWEST_ROWS, SAMPLE_VALUES // X.shape[1])
     sample = X[np.sort(np.random.default_rng(0).permutation(rows)[:size])].astype(np.float64)
@@ -78,13 +78,13 @@ def fit_filler(X: Numbers, rows: Indices) -> Filler:
     return Filler(low, high, medians, np.flatnonzero(blank | coded))
 
 
-def _is_code(value: Numbers, distance: Numbers, span: Numbers) -> Numbers:
+def _is_code(value: NumpyArray, distance: NumpyArray, span: NumpyArray) -> NumpyArray:
     """Whether values that lie `distance` from ordinary ones, which have a range of `span`, stand for none."""
     looks_like_one = (np.abs(value) >= SMALLEST_CODE) & (value == np.round(value))
     return np.asarray(distance > np.where(looks_like_one, CODE_DISTANCE, ABSURD_DISTANCE) * span)
 
 
-def _ordinary(values: Numbers) -> tuple[float, float, float]:
+def _ordinary(values: NumpyArray) -> tuple[float, float, float]:
     """The bounds and the median of a column's values, once any codes are set aside."""
     distinct = np.unique(values)
     if len(distinct) < 2:

@@ -10,7 +10,7 @@ import numpy as np
 from pixelfit.data.feature_table import FeatureTable
 from pixelfit.linalg.rows import blocks
 from pixelfit.neighbors import nearest
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.stored import Stored
 from pixelfit.runtime.threads import map_threads
 
@@ -31,8 +31,8 @@ SAMPLE_ROWS = 2000
 class Fingerprints:
     """A hash of each distinct item, which finds it unchanged, and a sketch of each image, for its copies."""
 
-    hashes: Numbers = field(default_factory=lambda: np.empty(0, np.int64))  # (K,), sorted
-    sketches: Numbers = field(default_factory=lambda: np.empty((0, SKETCH_BYTES), np.uint8))
+    hashes: NumpyArray = field(default_factory=lambda: np.empty(0, np.int64))  # (K,), sorted
+    sketches: NumpyArray = field(default_factory=lambda: np.empty((0, SKETCH_BYTES), np.uint8))
 
     @classmethod
     def of(cls, table: FeatureTable) -> "Fingerprints":
@@ -41,7 +41,7 @@ class Fingerprints:
             return cls(np.unique(_hashes(table)), np.unique(_sketches(table.thumbnails), axis=0))
         return cls() if equal_by_chance(table.block.rows) else cls(np.unique(_hashes(table)))
 
-    def seen(self, table: FeatureTable) -> Numbers:
+    def seen(self, table: FeatureTable) -> NumpyArray:
         """(N,) flags for the items that have a fingerprint here."""
         if not len(self.hashes):
             return np.zeros(len(table), bool)
@@ -65,7 +65,7 @@ class Fingerprints:
             return cls(hashes)
         return cls(hashes, stored.array("fingerprints.sketches", (None, SKETCH_BYTES), "u", high=255))
 
-    def _stand_out(self, sketches: Numbers) -> Numbers:
+    def _stand_out(self, sketches: NumpyArray) -> NumpyArray:
         """Whether each sketch is very near to a few known ones, and far from all the rest."""
         count = min(MOST_COPIES + 1, len(self.sketches))
         distances, _ = nearest(_on_circles(self.sketches), _on_circles(sketches), count)
@@ -73,7 +73,7 @@ class Fingerprints:
         return np.asarray((rms[:, :-1] <= np.minimum(NEARER * rms[:, 1:], FARTHEST_COPY)).any(axis=1))
 
 
-def row_hashes(X: Numbers) -> Numbers:
+def row_hashes(X: NumpyArray) -> NumpyArray:
     """(N,) int64 hashes of the values in each row, whatever their dtype, and the same on every machine."""
 
     def hashes(part: slice) -> bytes:
@@ -84,7 +84,7 @@ def row_hashes(X: Numbers) -> Numbers:
     return np.frombuffer(b"".join(map_threads(hashes, blocks(*X.shape))), "<i8")
 
 
-def equal_by_chance(X: Numbers) -> bool:
+def equal_by_chance(X: NumpyArray) -> bool:
     """Whether a new row, such as a few survey answers, could well equal one of these without being it."""
     sample = X[:: max(1, len(X) // SAMPLE_ROWS)]
     matches = float(len(X))
@@ -96,22 +96,22 @@ def equal_by_chance(X: Numbers) -> bool:
     return True
 
 
-def _hashes(table: FeatureTable) -> Numbers:
+def _hashes(table: FeatureTable) -> NumpyArray:
     return row_hashes(table.block.rows if table.thumbnails is None else _flat(table.thumbnails))
 
 
-def _flat(thumbnails: Numbers) -> Numbers:
+def _flat(thumbnails: NumpyArray) -> NumpyArray:
     return thumbnails.reshape(len(thumbnails), prod(thumbnails.shape[1:]))
 
 
-def _sketches(thumbnails: Numbers) -> Numbers:
+def _sketches(thumbnails: NumpyArray) -> NumpyArray:
     """Sums with random signs of each picture's 8×8 greys and 2×2 colours, of which the lowest byte is kept.
 
     Two pictures that differ by an RMS of r give sums that differ by about r. So few sums say no more of
     a picture than roughly what colour it is.
     """
 
-    def sums(part: slice) -> Numbers:
+    def sums(part: slice) -> NumpyArray:
         count = len(block := thumbnails[part])
         cells = block.reshape(count, 8, 2, 8, 2, 3).mean(axis=(2, 4))
         colours = cells.reshape(count, 2, 4, 2, 4, 3).mean(axis=(2, 4))
@@ -123,13 +123,13 @@ def _sketches(thumbnails: Numbers) -> Numbers:
 
 
 @cache
-def _signs(width: int) -> Numbers:
+def _signs(width: int) -> NumpyArray:
     """(width, SKETCH_BYTES) of ±1. They come from a hash, since NumPy's generators may change."""
     stream = np.frombuffer(hashlib.shake_128(b"pixelfit").digest(width * SKETCH_BYTES), np.uint8)
     return np.where(stream & 1, 1, -1).astype(np.float32).reshape(width, SKETCH_BYTES)
 
 
-def _on_circles(sketches: Numbers) -> Numbers:
+def _on_circles(sketches: NumpyArray) -> NumpyArray:
     """Each byte as a point on a circle, so that 255 is next to 0, and short distances are in grey levels."""
     turn = 2 * np.pi / 256
     angles = sketches * turn

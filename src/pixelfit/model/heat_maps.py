@@ -19,7 +19,7 @@ from pixelfit.features.backbone import Backbone
 from pixelfit.features.extraction import check_bands
 from pixelfit.features.framing import Framing
 from pixelfit.model.patch_scores import patch_scores
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.progress import progress_bar
 from pixelfit.runtime.text import label_names, quoted
@@ -46,9 +46,9 @@ class Explanation:
     """What a model makes of one image."""
 
     image: Image.Image  # upright. A large one is reduced, and each side by a factor of its own.
-    probabilities: Numbers  # (C,)
+    probabilities: NumpyArray  # (C,)
     given: list[int]  # the classes that the answer names, the most probable first
-    heat: Numbers  # (C, h, w), a map for each class
+    heat: NumpyArray  # (C, h, w), a map for each class
 
     @property
     def answer(self) -> int:
@@ -61,7 +61,7 @@ def can_explain(model: "Model") -> bool:
     return isinstance(model.extractor, Backbone) and model.extractor.can_trace
 
 
-def explain(model: "Model", items: Items, label: Any = None) -> Numbers:
+def explain(model: "Model", items: Items, label: Any = None) -> NumpyArray:
     """`heat_maps` of every input that was given, for the class `label` or for each one's answer."""
     items.refuse_skipped()
     return heat_maps(model, items, None if label is None else [class_index(model, label)] * len(items))
@@ -77,7 +77,7 @@ def class_index(model: "Model", label: Any) -> int:
     return model.class_names.index(name)
 
 
-def heat_maps(model: "Model", items: Items, classes: Sequence[int] | Indices | None = None) -> Numbers:
+def heat_maps(model: "Model", items: Items, classes: Sequence[int] | Indices | None = None) -> NumpyArray:
     """(N, h, w) float32: how much each part of each image speaks for its class in `classes`, or its answer.
 
     The cells tile the whole upright image. Heat is negative where a part speaks against the class.
@@ -108,7 +108,7 @@ def explanations(model: "Model", items: Items) -> Iterator[Explanation | Skipped
             advance(1)
 
 
-def overlay(image: Image.Image, heat: Numbers) -> Image.Image:
+def overlay(image: Image.Image, heat: NumpyArray) -> Image.Image:
     """An RGB copy of `image`, which glows where its (h, w) map is hottest and is dimmed elsewhere."""
     smooth = Image.fromarray(np.asarray(heat, np.float32)).resize(image.size, Image.Resampling.BICUBIC)
     warmth = np.maximum(np.asarray(smooth), 0)
@@ -183,7 +183,7 @@ def _shares_seen(framing: Framing, size: tuple[int, int]) -> tuple[float, float]
     return framing.width / (sides[0] * scale), framing.height / (sides[1] * scale)
 
 
-def _spreading(cells: int, share: float) -> Numbers:
+def _spreading(cells: int, share: float) -> NumpyArray:
     """A matrix that blurs a line of patches and lays it on the middle `share` of a line of as many cells."""
     steps = np.arange(cells)
     blur = np.exp(-0.5 * ((steps[:, None] - steps) / BLUR) ** 2)

@@ -13,7 +13,7 @@ from pixelfit.data.items import Images, Items, Request
 from pixelfit.data.tables.frames import is_frame
 from pixelfit.features.dinov2 import Dinov2
 from pixelfit.features.extractor import Extractor, ImageExtractor, Pixels
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 
 SHORTEST_SIDE = 8  # pixels: that of scikit-learn's digits, the smallest images in common use
 LONGEST_SHAPE = 8  # a side this many times the other is rarer in a picture than in a batch of rows
@@ -53,7 +53,7 @@ def _is_one_frame(batch: Items, extractor: ImageExtractor) -> bool:
     return (shaped or values.shape == extractor.framing.shape[:2]) and _are_levels(values, extractor.levels)
 
 
-def _could_be_rows(values: Numbers, extractor: ImageExtractor) -> bool:
+def _could_be_rows(values: NumpyArray, extractor: ImageExtractor) -> bool:
     """Whether each row could be a flattened frame, or features that `extractor` made."""
     width = values.shape[1]
     if width == math.prod(extractor.framing.shape):
@@ -64,7 +64,7 @@ def _could_be_rows(values: Numbers, extractor: ImageExtractor) -> bool:
     return bool(values.min() < 0 if isinstance(extractor, Dinov2) else (values % 1).any())
 
 
-def _are_levels(values: Numbers, levels: Levels) -> bool:
+def _are_levels(values: NumpyArray, levels: Levels) -> bool:
     """Whether the values lie where a picture's do, as another network's features seldom will."""
     if values.dtype.kind != "f":
         return True

@@ -8,7 +8,7 @@ import numpy as np
 from pixelfit.classifiers.classifier import Classifier
 from pixelfit.classifiers.families import FAMILIES
 from pixelfit.classifiers.projection import Projection
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.jobs import Compute
 from pixelfit.runtime.stored import Stored
@@ -27,7 +27,7 @@ class Member:
     projection: Projection | None = None  # of those columns, if the classifier could not take it in
     weight: float = 1.0
 
-    def inputs(self, rows: Numbers, tokens: Numbers | None) -> Numbers:
+    def inputs(self, rows: NumpyArray, tokens: NumpyArray | None) -> NumpyArray:
         """What the classifier takes, of (N, D) rows and their tokens."""
         if self.columns is None:
             if tokens is None:
@@ -39,7 +39,7 @@ class Member:
         X = rows[:, : self.columns]
         return X if self.projection is None else self.projection.of_rows(X, np.arange(len(X)))
 
-    def scores(self, rows: Numbers, tokens: Numbers | None, compute: Compute) -> Numbers:
+    def scores(self, rows: NumpyArray, tokens: NumpyArray | None, compute: Compute) -> NumpyArray:
         """(N, C) its term in the model's scores."""
         return self.weight * self.classifier.scores(self.inputs(rows, tokens), compute)
 

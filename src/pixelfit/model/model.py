@@ -19,7 +19,7 @@ from pixelfit.model.fingerprints import Fingerprints
 from pixelfit.model.heat_maps import can_explain, explain
 from pixelfit.model.inputs import are_files, are_paths, read_for
 from pixelfit.model.member import Member
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.jobs import HERE, Compute, choose_compute
 from pixelfit.runtime.progress import show_progress
@@ -34,19 +34,19 @@ class Predictions:
 
     items: Sequence[str]
     paths: Sequence[Path] | None  # where the items are image files
-    classes: Numbers  # (C,)
-    probabilities: Numbers  # (N, C)
-    unfamiliar: Numbers  # (N,) flags
+    classes: NumpyArray  # (C,)
+    probabilities: NumpyArray  # (N, C)
+    unfamiliar: NumpyArray  # (N,) flags
     skipped: tuple[Skipped, ...]
-    answers: Numbers  # (N,) indices into `classes` or, with several labels an item, (N, C) flags
+    answers: NumpyArray  # (N,) indices into `classes` or, with several labels an item, (N, C) flags
     rule: Rule
 
     @property
-    def labels(self) -> Numbers:
+    def labels(self) -> NumpyArray:
         return self.rule.labels(self.answers, self.classes)
 
     @property
-    def confidence(self) -> Numbers:
+    def confidence(self) -> NumpyArray:
         return self.rule.confidence(self.probabilities, self.answers)
 
     @property
@@ -65,7 +65,7 @@ class Predictions:
 class Model:
     """Its methods take paths, open files, bytes, Pillow images or arrays, alone or in a list."""
 
-    classes: Numbers  # (C,) sorted, in the type of the training labels
+    classes: NumpyArray  # (C,) sorted, in the type of the training labels
     features: dict[str, Any]  # the description of the extractor
     members: tuple[Member, ...]  # one classifier, or the few that are averaged
     rule: Rule
@@ -100,13 +100,13 @@ class Model:
         """Whether it is on a backbone whose patches have places in the frame, as `explain` needs."""
         return can_explain(self)
 
-    def predict(self, inputs: Any, *, executor: Executor | None = None, progress: bool = False) -> Numbers:
+    def predict(self, inputs: Any, *, executor: Executor | None = None, progress: bool = False) -> NumpyArray:
         """The label of each input. With several labels an item, an (N, C) array of 0 and 1."""
         return self.rule.labels(self.rule.decide(self._score_all(inputs, executor, progress)), self.classes)
 
     def predict_proba(
         self, inputs: Any, *, executor: Executor | None = None, progress: bool = False
-    ) -> Numbers:
+    ) -> NumpyArray:
         """(N, C) calibrated probabilities, in the order of `classes`."""
         return self.rule.probabilities(self._score_all(inputs, executor, progress))
 
@@ -118,7 +118,9 @@ class Model:
         with show_progress(progress):
             return self.answer(*self._embed_inputs(inputs, Request(**reading), compute), compute)
 
-    def explain(self, images: Any, *, label: Any = None, progress: bool = False, **reading: Any) -> Numbers:
+    def explain(
+        self, images: Any, *, label: Any = None, progress: bool = False, **reading: Any
+    ) -> NumpyArray:
         """(N, h, w) heat maps: how much each part of each image speaks for the answer, or for `label`.
 
         With several labels an image, the default is the most probable one. A map covers its whole image.
@@ -148,16 +150,16 @@ class Model:
             items.names, paths, self.classes, probabilities, flags, items.skipped, answers, self.rule
         )
 
-    def scores(self, block: Block, compute: Compute = HERE) -> Numbers:
+    def scores(self, block: Block, compute: Compute = HERE) -> NumpyArray:
         """(N, C) scores, before calibration."""
         rows = self.filled(block)
         return reduce(np.add, (member.scores(rows, block.tokens, compute) for member in self.members))
 
-    def unfamiliar(self, block: Block) -> Numbers:
+    def unfamiliar(self, block: Block) -> NumpyArray:
         """(N,) flags for the items that are unlike all the training items."""
         return self.familiarity.unfamiliar(self.filled(block)[:, : block.rows.shape[1]])
 
-    def filled(self, block: Block) -> Numbers:
+    def filled(self, block: Block) -> NumpyArray:
         """The block's rows with no value missing."""
         if self.filler is not None:
             return self.filler(block.rows)
@@ -173,7 +175,7 @@ class Model:
         items = read_for(self.extractor, inputs, request)
         return self.embed(items, compute, cache=are_paths(inputs) or are_files(items))
 
-    def _score_all(self, inputs: Any, executor: Executor | None, progress: bool) -> Numbers:
+    def _score_all(self, inputs: Any, executor: Executor | None, progress: bool) -> NumpyArray:
         compute = choose_compute(self.device, executor)
         with show_progress(progress):
             items, table = self._embed_inputs(inputs, Request(), compute)

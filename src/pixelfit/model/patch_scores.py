@@ -7,7 +7,7 @@ import numpy as np
 from pixelfit.features.backbone import Trace
 from pixelfit.linalg.rows import blocks
 from pixelfit.model.member import Member
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 
 NEIGHBOURS = 50  # on each side of a class. With 5 or 20, maps followed the neighbours' own backgrounds.
 
@@ -15,11 +15,11 @@ NEIGHBOURS = 50  # on each side of a class. With 5 or 20, maps followed the neig
 class ReadsTokens(Protocol):
     """A classifier of patch tokens knows each one's share itself."""
 
-    def patch_scores(self, X: Numbers) -> Numbers:
+    def patch_scores(self, X: NumpyArray) -> NumpyArray:
         """(N, P, C) terms of the scores, for (N, P, T) tokens."""
 
 
-def patch_scores(member: Member, trace: Trace) -> Numbers:
+def patch_scores(member: Member, trace: Trace) -> NumpyArray:
     """(P, C): how far a member's term in each class's score falls without each patch."""
     classifier = member.classifier
     if member.columns is None:
@@ -35,7 +35,7 @@ def patch_scores(member: Member, trace: Trace) -> Numbers:
     )
 
 
-def _slopes_of_vote(x: Numbers, rows: Numbers, y: Numbers, n_classes: int) -> Numbers:
+def _slopes_of_vote(x: NumpyArray, rows: NumpyArray, y: NumpyArray, n_classes: int) -> NumpyArray:
     """(D, C) slopes that stand in for a vote of training rows, which one patch is too small to change.
 
     A class's share of the vote is taken to rise evenly from 0, amid the nearest rows that are not of the

@@ -1,14 +1,14 @@
 """Exact nearest neighbours: a screen rules rows out by a lower bound, and one re-rank measures the rest."""
 
 from pixelfit.neighbors.subset import Subset
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 
 METRICS = ("euclidean", "manhattan", "cosine")
 
 
 def nearest(
-    rows: Numbers, queries: Numbers, k: int, metric: str = "euclidean", device: str = "cpu"
-) -> tuple[Numbers, Indices]:
+    rows: NumpyArray, queries: NumpyArray, k: int, metric: str = "euclidean", device: str = "cpu"
+) -> tuple[NumpyArray, Indices]:
     """The (Q, k) float64 distances and row numbers of each query's neighbours, nearest first.
 
     `rows` (N, D) and `queries` (Q, D) are finite. Equal distances go to the earlier row.

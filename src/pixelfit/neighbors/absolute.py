@@ -15,7 +15,7 @@ from pixelfit.neighbors.frame import ROUNDING, Frame
 from pixelfit.neighbors.lanes import BYTE_LANES, sum_absolute_gaps
 from pixelfit.neighbors.loops import loop
 from pixelfit.neighbors.subset import Subset
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 
 SAMPLE_ROWS = 512
 OUTLIERS = 2  # at each end of a sampled column; clipping them loosens few bounds, and stretching for them all
@@ -27,10 +27,10 @@ CACHED_BYTES = 1 << 14  # the rows' codes that stay in the first-level cache whi
 class AbsoluteSketch:
     frame: Frame
     groups: Indices  # (G, K): code k sums the columns groups[:, k], where D stands for no column
-    lows: Numbers  # (K,) what a code of 0 stands for
+    lows: NumpyArray  # (K,) what a code of 0 stands for
     step: float
 
-    def encode(self, rows: Subset) -> tuple[Numbers, Terms]:
+    def encode(self, rows: Subset) -> tuple[NumpyArray, Terms]:
         points = self.frame.points(rows)
         levels = np.clip((_sums(points, self.groups) - self.lows) / np.float32(self.step), 0, 255)
         rounded, width = np.rint(levels), len(self.lows)
@@ -41,7 +41,7 @@ class AbsoluteSketch:
         scales = np.full(len(rows), self.step, np.float32)
         return codes, Terms(scales, np.zeros_like(scales), slack)
 
-    def comparer(self, codes: list[Numbers]) -> Callable[[Numbers], Numbers]:
+    def comparer(self, codes: list[NumpyArray]) -> Callable[[NumpyArray], NumpyArray]:
         return partial(_compare, np.concatenate(codes))
 
 
@@ -56,7 +56,7 @@ def fit_absolute(frame: Frame, rows: Subset, count: int) -> AbsoluteSketch:
     return AbsoluteSketch(frame, groups, (lows + highs - span) / 2, float(np.float32(span / 255)))
 
 
-def _group_columns(sample: Numbers, count: int) -> Indices:
+def _group_columns(sample: NumpyArray, count: int) -> Indices:
     """Halve the columns again and again, each time along the loading in which they differ most."""
     spectrum = principal_axes(sample, GROUPING_AXES)
     loadings = spectrum.axes * np.sqrt(spectrum.variances)
@@ -70,7 +70,7 @@ def _group_columns(sample: Numbers, count: int) -> Indices:
     return table
 
 
-def _sums(points: Numbers, groups: Indices) -> Numbers:
+def _sums(points: NumpyArray, groups: Indices) -> NumpyArray:
     if len(groups) == 1:
         return points
     sums = np.zeros((len(points), groups.shape[1]), np.float32)
@@ -79,7 +79,7 @@ def _sums(points: Numbers, groups: Indices) -> Numbers:
 
 
 @loop
-def _add_columns(points: Numbers, groups: Indices, sums: Numbers) -> None:
+def _add_columns(points: NumpyArray, groups: Indices, sums: NumpyArray) -> None:
     for n in range(len(points)):
         for g in range(len(groups)):
             for k in range(groups.shape[1]):
@@ -87,14 +87,14 @@ def _add_columns(points: Numbers, groups: Indices, sums: Numbers) -> None:
                     sums[n, k] += points[n, np.uintp(groups[g, k])]
 
 
-def _compare(codes: Numbers, queries: Numbers) -> Numbers:
+def _compare(codes: NumpyArray, queries: NumpyArray) -> NumpyArray:
     distances = np.empty((len(queries), len(codes)), np.int32)
     _sum_gaps(codes, queries, distances)
     return distances
 
 
 @loop
-def _sum_gaps(codes: Numbers, queries: Numbers, distances: Numbers) -> None:
+def _sum_gaps(codes: NumpyArray, queries: NumpyArray, distances: NumpyArray) -> None:
     width = codes.shape[1] // BYTE_LANES * BYTE_LANES  # as it is already; now the compiler knows
     block = max(1, CACHED_BYTES // width)
     for start in range(0, len(codes), block):

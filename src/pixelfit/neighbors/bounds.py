@@ -11,26 +11,26 @@ from pixelfit.neighbors.frame import Frame, row_distance
 from pixelfit.neighbors.loops import loop, step
 from pixelfit.neighbors.rerank import Best, Chunk, Rows, borrow, fetch, measure
 from pixelfit.neighbors.subset import Subset
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.threads import map_threads
 
 
 class Terms(NamedTuple):
     """(N,) float32 each. A row's sketch is its code times its scale, and is off by at most its slack."""
 
-    scales: Numbers
-    squares: Numbers  # the sketch's squared length, lowered to cover the rounding of ‖a‖² − 2ab + ‖b‖²
-    slack: Numbers
+    scales: NumpyArray
+    squares: NumpyArray  # the sketch's squared length, lowered to cover the rounding of ‖a‖² − 2ab + ‖b‖²
+    slack: NumpyArray
 
 
 class Sketch(Protocol):
     @property
     def frame(self) -> Frame: ...
 
-    def encode(self, rows: Subset) -> tuple[Numbers, Terms]:
+    def encode(self, rows: Subset) -> tuple[NumpyArray, Terms]:
         """(N, K) codes."""
 
-    def comparer(self, codes: list[Numbers]) -> Callable[[Numbers], Numbers]:
+    def comparer(self, codes: list[NumpyArray]) -> Callable[[NumpyArray], NumpyArray]:
         """From blocks of N rows' codes: what takes Q queries' codes to (Q, N) products, or L1 distances."""
 
 
@@ -56,12 +56,12 @@ class BoundScreen:
 @loop
 def _sift(
     frame: Frame,
-    compared: Numbers,
+    compared: NumpyArray,
     terms: Terms,
     query_terms: Terms,
-    tournament: Numbers,
+    tournament: NumpyArray,
     rows: Rows,
-    queries: Numbers,
+    queries: NumpyArray,
     best: Best,
 ) -> int:
     """The count of rows measured. In `tournament`, a node is the lower of nodes 2n and 2n + 1."""
@@ -83,7 +83,7 @@ def _sift(
 
 
 @step
-def _winner(tournament: Numbers) -> int:
+def _winner(tournament: NumpyArray) -> int:
     """The first of the lowest leaves."""
     node = 1
     while 2 * node < len(tournament):
@@ -92,7 +92,7 @@ def _winner(tournament: Numbers) -> int:
 
 
 @step
-def _withdraw(tournament: Numbers, node: int) -> None:
+def _withdraw(tournament: NumpyArray, node: int) -> None:
     lowest = tournament[node] = np.float32(np.inf)
     while node > 1:
         lowest = min(lowest, tournament[node ^ 1])
@@ -102,7 +102,7 @@ def _withdraw(tournament: Numbers, node: int) -> None:
 
 @step
 def _fill(
-    absolute: bool, compared: Numbers, terms: Terms, query_terms: Terms, q: int, tournament: Numbers
+    absolute: bool, compared: NumpyArray, terms: Terms, query_terms: Terms, q: int, tournament: NumpyArray
 ) -> None:
     """Put query `q`'s bounds in the leaves, and play the tournament."""
     zero, start, count = np.float32(0), len(tournament) // 2, compared.shape[1]

@@ -12,7 +12,7 @@ from pixelfit.neighbors.frame import Frame
 from pixelfit.neighbors.products import FloatSketch
 from pixelfit.neighbors.shortlists import ShortlistScreen
 from pixelfit.neighbors.subset import Subset
-from pixelfit.runtime.arrays import Array, Indices, Numbers, to_device, to_numpy
+from pixelfit.runtime.arrays import Array, Indices, NumpyArray, to_device, to_numpy
 
 _precision_lock = Lock()  # torch has one setting for the whole process
 
@@ -27,7 +27,7 @@ def device_screen(frame: Frame, device: str, rows: Subset) -> ShortlistScreen:
 
     points, squares, slack = place(rows)
 
-    def shortlist(queries: Subset, length: int) -> tuple[Indices, Numbers]:
+    def shortlist(queries: Subset, length: int) -> tuple[Indices, NumpyArray]:
         query_points, query_squares, query_slack = place(queries)
         if frame.metric == MANHATTAN:
             distances = torch.cdist(query_points, points, p=1).mul_(1 - rows.width * 2.0**-23)

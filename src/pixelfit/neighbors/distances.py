@@ -7,7 +7,7 @@ import numpy as np
 from pixelfit.neighbors import METRICS
 from pixelfit.neighbors.lanes import INT32_COLUMNS, sum_absolute_gaps, sum_products, sum_squared_gaps
 from pixelfit.neighbors.loops import step
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 
 EUCLIDEAN, MANHATTAN, COSINE = range(len(METRICS))
 # Between these, a sum of squares has lost nothing to float64's range, and nor will a product of two.
@@ -15,7 +15,7 @@ TINY, HUGE = 1e-140, 1e140
 
 
 @step
-def distance(metric: int, rows: Numbers, i: int, queries: Numbers, j: int) -> float:
+def distance(metric: int, rows: NumpyArray, i: int, queries: NumpyArray, j: int) -> float:
     """From `rows[i]` to `queries[j]`. Under cosine, a zero vector is at distance 1 from everything."""
     total = row_square = query_square = 0.0
     for start in range(0, rows.shape[1], INT32_COLUMNS):
@@ -40,7 +40,7 @@ def distance(metric: int, rows: Numbers, i: int, queries: Numbers, j: int) -> fl
 
 
 @step
-def _rescaled_euclidean(rows: Numbers, i: int, queries: Numbers, j: int) -> float:
+def _rescaled_euclidean(rows: NumpyArray, i: int, queries: NumpyArray, j: int) -> float:
     largest = total = 0.0
     for c in range(rows.shape[1]):
         largest = max(largest, abs(np.float64(rows[i, c]) - queries[j, c]))
@@ -54,7 +54,7 @@ def _rescaled_euclidean(rows: Numbers, i: int, queries: Numbers, j: int) -> floa
 
 
 @step
-def _rescaled_products(rows: Numbers, i: int, queries: Numbers, j: int) -> tuple[float, float, float]:
+def _rescaled_products(rows: NumpyArray, i: int, queries: NumpyArray, j: int) -> tuple[float, float, float]:
     row_largest = query_largest = product = row_square = query_square = 0.0
     for c in range(rows.shape[1]):
         row_largest = max(row_largest, abs(np.float64(rows[i, c])))

@@ -12,7 +12,7 @@ from pixelfit.neighbors.distances import COSINE, HUGE, TINY
 from pixelfit.neighbors.lanes import INT32_COLUMNS, sum_products
 from pixelfit.neighbors.loops import loop, step
 from pixelfit.neighbors.subset import Subset
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 
 # Points are clipped here, so that float32 holds their squares. Clipping never lengthens a distance.
 REACH = 1e12
@@ -26,15 +26,15 @@ class Frame(NamedTuple):
 
     metric: int
     gain: float  # a power of two
-    shift: Numbers  # (D,)
+    shift: NumpyArray  # (D,)
 
-    def points(self, rows: Subset) -> Numbers:
+    def points(self, rows: Subset) -> NumpyArray:
         """(N, D) float32."""
         points = np.empty((len(rows), rows.width), np.float32)
         _place(*rows.locate(), self.metric == COSINE, self.gain, self.shift, points)
         return points
 
-    def slack(self, lengths: Numbers) -> Numbers:
+    def slack(self, lengths: NumpyArray) -> NumpyArray:
         """How far rounding may have moved points of these lengths, the exact cosine's rounding included."""
         cosine = self.gain * math.sqrt(len(self.shift) * 2.0**-49) if self.metric == COSINE else 0.0
         return np.asarray(ROUNDING * lengths + (UNDERFLOW + cosine), np.float32)
@@ -64,7 +64,7 @@ def row_distance(frame: Frame, point_distance: Any) -> Any:
 
 @loop
 def _place(
-    rows: Numbers, places: Indices, normalise: bool, gain: float, shift: Numbers, out: Numbers
+    rows: NumpyArray, places: Indices, normalise: bool, gain: float, shift: NumpyArray, out: NumpyArray
 ) -> None:
     width = rows.shape[1]
     for n in range(len(places)):

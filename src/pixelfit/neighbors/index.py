@@ -13,7 +13,7 @@ from pixelfit.neighbors.distances import COSINE
 from pixelfit.neighbors.rerank import Best, Chunk, Rows, sort_heaps
 from pixelfit.neighbors.routes import MASKING_ROUTES, Route, Screen, choose_routes, open_route
 from pixelfit.neighbors.subset import Subset
-from pixelfit.runtime.arrays import Indices, Numbers, check_device
+from pixelfit.runtime.arrays import Indices, NumpyArray, check_device
 from pixelfit.runtime.errors import InputError, check_choice
 from pixelfit.runtime.jobs import run_jobs
 from pixelfit.runtime.progress import progress_bar
@@ -92,7 +92,7 @@ class Index:
         on_cpu = self._device == "cpu"
         return choose_routes(self._rows, self._metric, self._asked, k) if on_cpu else (self._device,)
 
-    def _search(self, queries: Subset, k: int, allowed: Numbers | None = None) -> Best:
+    def _search(self, queries: Subset, k: int, allowed: NumpyArray | None = None) -> Best:
         best = Best.empty(len(queries), k)
         if not len(queries):
             return best
@@ -144,7 +144,9 @@ class Index:
             size = min(size, COPIED_BYTES // (self._rows.width * np.dtype(self._rows.dtype).itemsize) + 1)
         return _even_parts(len(self._rows), ceil(len(self._rows) / size))
 
-    def _open_chunk(self, plan: _Plan, part: slice, allowed: Numbers | None = None) -> tuple[Chunk, Screen]:
+    def _open_chunk(
+        self, plan: _Plan, part: slice, allowed: NumpyArray | None = None
+    ) -> tuple[Chunk, Screen]:
         matrix, places = self._rows.cut(part).locate()
         screen = plan.screens.get(part.start) or plan.route.build(Subset(matrix, places))
         if part.stop * plan.route.row_bytes <= KEPT_BYTES:

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 
 LEVELS = 127
 ZERO = 128  # the unsigned code that stands for 0
 MOST_COLUMNS = 1 << 16  # with more, a sum of 255 × 127 could pass 2³¹
 
 
-def signed(codes: Numbers) -> Numbers:
+def signed(codes: NumpyArray) -> NumpyArray:
     """`codes − ZERO`, as int8."""
     return np.asarray(codes ^ ZERO).view(np.int8)
 
@@ -17,7 +17,7 @@ def signed(codes: Numbers) -> Numbers:
 class Int8Product:
     """`(codes − ZERO) @ weights` in int32, for (M, K) uint8 codes and constant (K, N) int8 weights."""
 
-    def __init__(self, weights: Numbers) -> None:
+    def __init__(self, weights: NumpyArray) -> None:
         from onnx import TensorProto
 
         from pixelfit.runtime.graph import Graph, port
@@ -36,7 +36,7 @@ class Int8Product:
         self._session = open_session(model.SerializeToString())
         self._width = weights.shape[1]
 
-    def __call__(self, codes: Numbers) -> Numbers:
+    def __call__(self, codes: NumpyArray) -> NumpyArray:
         products = np.empty((len(codes), self._width), np.int32)
         binding = self._session.io_binding()  # or each session would keep its largest outputs for ever
         binding.bind_cpu_input("codes", codes)

@@ -15,7 +15,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from pixelfit.neighbors.loops import step
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 
 FLOAT_LANES = 16
 BYTE_LANES = 64  # one AVX-512 register; integer sums are the same in any order
@@ -147,30 +147,30 @@ _prefetch = intrinsic(lambda _, address: (types.void(types.intp), _emit_prefetch
 
 
 @step
-def _address(A: Numbers, i: int) -> int:
+def _address(A: NumpyArray, i: int) -> int:
     """Where row `i` starts in memory."""
     return np.intp(A.ctypes.data) + np.intp(i) * A.strides[0]  # type: ignore[return-value]
 
 
 @step
-def sum_products(A: Numbers, i: int, B: Numbers, j: int, start: int, stop: int) -> Any:
+def sum_products(A: NumpyArray, i: int, B: NumpyArray, j: int, start: int, stop: int) -> Any:
     """Σ A[i, c] · B[j, c], over columns `start` to `stop`."""
     return _products(A, _address(A, i), B, _address(B, j), start, stop)
 
 
 @step
-def sum_squared_gaps(A: Numbers, i: int, B: Numbers, j: int, start: int, stop: int) -> Any:
+def sum_squared_gaps(A: NumpyArray, i: int, B: NumpyArray, j: int, start: int, stop: int) -> Any:
     """Σ (A[i, c] − B[j, c])², over columns `start` to `stop`."""
     return _squared_gaps(A, _address(A, i), B, _address(B, j), start, stop)
 
 
 @step
-def sum_absolute_gaps(A: Numbers, i: int, B: Numbers, j: int, start: int, stop: int) -> Any:
+def sum_absolute_gaps(A: NumpyArray, i: int, B: NumpyArray, j: int, start: int, stop: int) -> Any:
     """Σ |A[i, c] − B[j, c]|, over columns `start` to `stop`."""
     return _absolute_gaps(A, _address(A, i), B, _address(B, j), start, stop)
 
 
 @step
-def prefetch(A: Numbers, i: int, column: int) -> None:
+def prefetch(A: NumpyArray, i: int, column: int) -> None:
     """Start bringing `A[i, column]` from memory, without waiting."""
     _prefetch(_address(A, i) + column * A.itemsize)

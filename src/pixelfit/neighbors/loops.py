@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 from numba import carray, types
 from numba.extending import intrinsic, register_jitable
 
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.jit import kernel
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -28,12 +28,12 @@ def step(function: F) -> F:
 
 
 @step
-def borrowed(array: Numbers) -> Numbers:
+def borrowed(array: NumpyArray) -> NumpyArray:
     """A view of a kernel's C-ordered argument, which Numba passes on without counting references to it.
 
     Counting them at each step would cost several times what a short distance does.
     """
-    view: Numbers = carray(_as_pointer(array.ctypes.data), array.shape, array.dtype)
+    view: NumpyArray = carray(_as_pointer(array.ctypes.data), array.shape, array.dtype)
     return view
 
 

@@ -12,7 +12,7 @@ from pixelfit.neighbors.frame import ROUNDING, Frame
 from pixelfit.neighbors.int8 import LEVELS, ZERO, Int8Product, signed
 from pixelfit.neighbors.loops import reordering_loop
 from pixelfit.neighbors.subset import Subset
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.threads import serial_blas
 
 AXES_ROWS = 1536  # more rows cost more than their slightly better axes save
@@ -25,14 +25,14 @@ class FloatSketch:
 
     frame: Frame
 
-    def encode(self, rows: Subset) -> tuple[Numbers, Terms]:
+    def encode(self, rows: Subset) -> tuple[NumpyArray, Terms]:
         points = self.frame.points(rows)
         squares = np.einsum("nd,nd->n", points, points)
         # A sum of D terms rounds D times.
         lowered = squares * np.float32(1 - ROUNDING - rows.width * 2.0**-22)
         return points, Terms(np.ones_like(squares), lowered, self.frame.slack(np.sqrt(squares)))
 
-    def comparer(self, codes: list[Numbers]) -> Callable[[Numbers], Numbers]:
+    def comparer(self, codes: list[NumpyArray]) -> Callable[[NumpyArray], NumpyArray]:
         points = np.concatenate(codes)
         return lambda queries: queries @ points.T
 
@@ -43,10 +43,10 @@ class ByteSketch:
 
     frame: Frame
 
-    def encode(self, rows: Subset) -> tuple[Numbers, Terms]:
+    def encode(self, rows: Subset) -> tuple[NumpyArray, Terms]:
         return _quantise(self.frame, self.frame.points(rows))
 
-    def comparer(self, codes: list[Numbers]) -> Callable[[Numbers], Numbers]:
+    def comparer(self, codes: list[NumpyArray]) -> Callable[[NumpyArray], NumpyArray]:
         return Int8Product(np.concatenate([signed(block).T for block in codes], axis=1))
 
 
@@ -56,9 +56,9 @@ class ProjectedSketch(ByteSketch):
 
     axes: Int8Product
     stretch: float  # the most that the integer axes lengthen any vector
-    grey: Numbers | None  # (K,) the projection of a row of ZEROs, where bytes can serve as their own codes
+    grey: NumpyArray | None  # (K,) the projection of a row of ZEROs, where bytes can serve as their own codes
 
-    def encode(self, rows: Subset) -> tuple[Numbers, Terms]:
+    def encode(self, rows: Subset) -> tuple[NumpyArray, Terms]:
         if self.grey is not None and rows.dtype == np.uint8:
             exact = (self.axes(rows.read()) * self.frame.gain + self.grey) / self.stretch
             return _quantise(self.frame, exact.astype(np.float32))
@@ -85,7 +85,7 @@ def fit_projected_sketch(frame: Frame, rows: Subset, count: int) -> ProjectedSke
     return ProjectedSketch(frame, Int8Product(axes.astype(np.int8)), float(stretch), grey)
 
 
-def _quantise(frame: Frame, points: Numbers) -> tuple[Numbers, Terms]:
+def _quantise(frame: Frame, points: NumpyArray) -> tuple[NumpyArray, Terms]:
     codes = np.empty(points.shape, np.uint8)
     scales, squares, errors = np.empty((3, len(points)), np.float32)
     _round_rows(points, points.view(np.int32), codes, scales, squares, errors)
@@ -95,7 +95,12 @@ def _quantise(frame: Frame, points: Numbers) -> tuple[Numbers, Terms]:
 
 @reordering_loop
 def _round_rows(
-    points: Numbers, bits: Numbers, codes: Numbers, scales: Numbers, squares: Numbers, errors: Numbers
+    points: NumpyArray,
+    bits: NumpyArray,
+    codes: NumpyArray,
+    scales: NumpyArray,
+    squares: NumpyArray,
+    errors: NumpyArray,
 ) -> None:
     """Fill in each row's code and scale, and the squared lengths of its sketch and of its error."""
     for n in range(len(points)):

@@ -8,7 +8,7 @@ from pixelfit.neighbors.distances import distance
 from pixelfit.neighbors.lanes import prefetch
 from pixelfit.neighbors.loops import borrowed, loop, step
 from pixelfit.neighbors.subset import Subset
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 
 CACHE_LINE = 64
 FETCHED_BYTES = 4096  # beyond a page, the CPU's own prefetching has caught up
@@ -17,7 +17,7 @@ FETCHED_BYTES = 4096  # beyond a page, the CPU's own prefetching has caught up
 class Best(NamedTuple):
     """For each query, a heap of its k nearest rows so far, with the farthest in column 0."""
 
-    distances: Numbers  # (Q, k)
+    distances: NumpyArray  # (Q, k)
     indices: Indices  # (Q, k)
 
     @classmethod
@@ -32,7 +32,7 @@ class Rows(NamedTuple):
     """Consecutive rows of an index. The n-th is `matrix[places[n]]`, and is reported as `first + n`."""
 
     metric: int
-    matrix: Numbers
+    matrix: NumpyArray
     places: Indices
     first: int
 
@@ -41,9 +41,9 @@ class Chunk(NamedTuple):
     """What a screen is asked to search."""
 
     rows: Rows
-    allowed: Numbers | None = None  # a flag for each row, if some may not be neighbours
+    allowed: NumpyArray | None = None  # a flag for each row, if some may not be neighbours
 
-    def read(self, queries: Subset) -> Numbers:
+    def read(self, queries: Subset) -> NumpyArray:
         """The queries as bytes if the rows are too, so that sums are of integers; otherwise as float64."""
         return queries.read(np.uint8 if self.rows.matrix.dtype == queries.dtype == np.uint8 else np.float64)
 
@@ -80,7 +80,7 @@ def fetch(rows: Rows, n: int) -> None:
 
 
 @step
-def measure(rows: Rows, n: int, queries: Numbers, q: int, best: Best) -> None:
+def measure(rows: Rows, n: int, queries: NumpyArray, q: int, best: Best) -> None:
     """Keep the n-th row if it is among the nearest to query `q` so far."""
     found = distance(rows.metric, rows.matrix, rows.places[n], queries, q)
     if _after(best.distances[q, 0], best.indices[q, 0], found, rows.first + n):
@@ -88,14 +88,14 @@ def measure(rows: Rows, n: int, queries: Numbers, q: int, best: Best) -> None:
 
 
 @step
-def borrow(rows: Rows, queries: Numbers, best: Best) -> tuple[Rows, Numbers, Best]:
+def borrow(rows: Rows, queries: NumpyArray, best: Best) -> tuple[Rows, NumpyArray, Best]:
     """The arguments of `measure`, made cheap to pass."""
     rows = Rows(rows.metric, borrowed(rows.matrix), borrowed(rows.places), rows.first)
     return rows, borrowed(queries), Best(borrowed(best.distances), borrowed(best.indices))
 
 
 @loop
-def measure_listed(rows: Rows, candidates: Indices, queries: Numbers, best: Best) -> None:
+def measure_listed(rows: Rows, candidates: Indices, queries: NumpyArray, best: Best) -> None:
     """Measure each query's own `candidates` (Q, M), or the same (1, M) for all."""
     rows, queries, best = borrow(rows, queries, best)
     for column in range(candidates.shape[1]):

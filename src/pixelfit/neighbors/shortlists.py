@@ -10,11 +10,11 @@ from pixelfit.linalg.rows import blocks
 from pixelfit.neighbors.frame import Frame, row_distance
 from pixelfit.neighbors.rerank import Best, Chunk, measure_listed
 from pixelfit.neighbors.subset import Subset
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.threads import stop_if_cancelled
 
 # From Q queries and a length M: (Q, M) rows, and (Q,) bounds on the distance to every other row's point.
-Shortlister: TypeAlias = Callable[[Subset, int], tuple[Indices, Numbers]]
+Shortlister: TypeAlias = Callable[[Subset, int], tuple[Indices, NumpyArray]]
 
 SPARE, GROWTH = 2, 4  # a list starts this much longer than k, and grows this many times longer
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pixelfit.linalg.rows import blocks, take
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.threads import map_threads
 
 
@@ -13,7 +13,7 @@ from pixelfit.runtime.threads import map_threads
 class Subset:
     """`X[picked]`, or all of `X`."""
 
-    X: Numbers  # (N, D), in any real dtype and layout
+    X: NumpyArray  # (N, D), in any real dtype and layout
     picked: Indices | None = None
 
     def __len__(self) -> int:
@@ -42,16 +42,16 @@ class Subset:
         """At most `count` rows, evenly spaced."""
         return self.cut(np.linspace(0, len(self) - 1, min(count, len(self)), dtype=np.intp))
 
-    def blank(self) -> Numbers:
+    def blank(self) -> NumpyArray:
         """(N,) whether each row is all zeros."""
         return np.concatenate([~self.cut(part).read().any(axis=1) for part in blocks(len(self), self.width)])
 
-    def read(self, dtype: type[np.generic] | None = None) -> Numbers:
+    def read(self, dtype: type[np.generic] | None = None) -> NumpyArray:
         """The rows, ready for a kernel."""
         rows = take(self.X, self.picked, slice(None))
         return _frozen(np.require(rows, dtype or self.dtype, ["C", "A", "E"]))
 
-    def locate(self) -> tuple[Numbers, Indices]:
+    def locate(self) -> tuple[NumpyArray, Indices]:
         """A matrix that is ready for a kernel, and where in it each row is."""
         if self.readable:
             places = np.arange(len(self)) if self.picked is None else self.picked.astype(np.intp)
@@ -61,7 +61,7 @@ class Subset:
         return _frozen(copy), np.arange(len(self))
 
 
-def _frozen(array: Numbers) -> Numbers:
+def _frozen(array: NumpyArray) -> NumpyArray:
     """A read-only view. Numba would compile each kernel twice if only some inputs were read-only."""
     view = array.view(np.ndarray)
     view.flags.writeable = False

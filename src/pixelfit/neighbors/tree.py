@@ -6,7 +6,7 @@ from pixelfit.neighbors.distances import MANHATTAN
 from pixelfit.neighbors.frame import ROUNDING, Frame
 from pixelfit.neighbors.shortlists import ShortlistScreen
 from pixelfit.neighbors.subset import Subset
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 
 SAMPLE_ROWS = 1024
 # If fewer of the sample than this are distinct, listing all the copies would cost more than dropping them.
@@ -23,7 +23,7 @@ def tree_screen(frame: Frame, k: int, rows: Subset) -> ShortlistScreen:
     tree = KDTree(frame.points(rows.cut(kept)), balanced_tree=False, compact_nodes=False)
     power = 1 if frame.metric == MANHATTAN else 2
 
-    def shortlist(queries: Subset, length: int) -> tuple[Indices, Numbers]:
+    def shortlist(queries: Subset, length: int) -> tuple[Indices, NumpyArray]:
         points = frame.points(queries)
         distances, listed = tree.query(points, np.arange(1, length + 1), p=power)
         # A row's point is no longer than the query's plus their distance, so this covers its rounding too.
@@ -33,7 +33,7 @@ def tree_screen(frame: Frame, k: int, rows: Subset) -> ShortlistScreen:
     return ShortlistScreen(frame, shortlist, len(kept))
 
 
-def _first_copies(rows: Numbers, count: int) -> Indices:
+def _first_copies(rows: NumpyArray, count: int) -> Indices:
     """The first `count` copies of each distinct row. Later ones lose every tie to these."""
     order = np.lexsort(rows.T)
     ordered = rows[order]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pixelfit.report.wording import rounded
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 
 # What fits across a chart on a phone.
 MAX_TICKS = 6
@@ -25,7 +25,7 @@ class Axis:
     labels: dict[float, str]
     log: bool = False
 
-    def place(self, values: Numbers | Sequence[float]) -> Numbers:
+    def place(self, values: NumpyArray | Sequence[float]) -> NumpyArray:
         """How far along the axis each value lies, from 0 to 100."""
         points = np.array([self.low, self.high, *values], np.float64)
         points = np.log(points) if self.log else points
@@ -46,11 +46,11 @@ class Mark(NamedTuple):
 
 
 class Line(NamedTuple):
-    x: Numbers
-    y: Numbers
+    x: NumpyArray
+    y: NumpyArray
     name: str = ""  # for the legend
     marks: Sequence[Mark] = ()
-    spread: tuple[Numbers, Numbers] | None = None  # the lower and upper edge of a band
+    spread: tuple[NumpyArray, NumpyArray] | None = None  # the lower and upper edge of a band
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,9 @@ class Chart:
     lines: Sequence[Line]
     diagonal: bool = False
 
-    def points(self, x: Numbers | Sequence[float], y: Numbers | Sequence[float]) -> list[tuple[float, float]]:
+    def points(
+        self, x: NumpyArray | Sequence[float], y: NumpyArray | Sequence[float]
+    ) -> list[tuple[float, float]]:
         """Places in the frame, from its top left corner."""
         return list(zip(self.x.place(x).tolist(), np.round(100 - self.y.place(y), 2).tolist(), strict=True))
 
@@ -90,7 +92,7 @@ def share_axis(title: str) -> Axis:
     return Axis(title, 0, 1, {share: f"{share:.0%}" for share in (0, 0.25, 0.5, 0.75, 1)})
 
 
-def log_axis(title: str, values: Numbers, digits: int = 2) -> Axis:
+def log_axis(title: str, values: NumpyArray, digits: int = 2) -> Axis:
     """An axis over rising, positive `values`, labelled at those of them that have room."""
     axis = Axis(title, float(values[0]), float(values[-1]), {}, log=True)
     free_from = -math.inf

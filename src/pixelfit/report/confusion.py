@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from pixelfit.report.pictures import data_uri
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.targets.assessment import Assessment
 
 TABLE_CLASSES = 12  # columns of counts that can be taken in at a glance
@@ -32,7 +32,7 @@ class Confusion:
     pairs: list[Pair]  # the commonest mistakes
     names: list[str]  # of the classes in the table: all, or the most confused
     counts: Indices  # a row for each of `names` as the label, a column for each as the answer
-    shades: Numbers  # for each count, from 0 to 1
+    shades: NumpyArray  # for each count, from 0 to 1
     overview: str | None  # a picture of the whole matrix, where the table is only a part
     classes_a_cell: int  # in that picture
 
@@ -69,7 +69,7 @@ def _tally(answers: Assessment, cell: Indices, size: int) -> Indices:
     )
 
 
-def _shades(counts: Indices) -> Numbers:
+def _shades(counts: Indices) -> NumpyArray:
     """The root of each cell's share of its row, so that rare mistakes still show."""
     return np.asarray(np.sqrt(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)))
 

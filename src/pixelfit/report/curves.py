@@ -7,7 +7,7 @@ import numpy as np
 from pixelfit.report.charts import COLOURS, Chart, Line, Mark, share_axis
 from pixelfit.report.class_scores import ClassScore
 from pixelfit.report.wording import percent, shortened
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.text import counted
 from pixelfit.targets.assessment import Assessment
 
@@ -85,7 +85,7 @@ def _counts(answers: Assessment, label: int) -> tuple[Indices, Indices]:
     return found, last + 1 - found
 
 
-def _thinned(x: Numbers, y: Numbers) -> tuple[Numbers, Numbers]:
+def _thinned(x: NumpyArray, y: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
     """The curve's corners, at even steps of the way along it."""
     way = np.r_[0, np.cumsum(np.abs(np.diff(x)) + np.abs(np.diff(y)))]
     firsts = np.unique(way // max(STEP, way[-1] / MOST_POINTS), return_index=True)[1]

@@ -14,7 +14,7 @@ from pixelfit.report.contents import Report, Scored
 from pixelfit.report.curves import separate_charts, shared_charts
 from pixelfit.report.gallery import Answer, Gallery
 from pixelfit.report.pictures import weight_pictures
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.targets.assessment import ClassAssessment, LabelSetAssessment
 
 DOUBTED_LABELS = 12
@@ -114,7 +114,7 @@ def _several_labels(report: Report, gallery: Gallery) -> Findings:
     )
 
 
-def _in_turns(rows: Indices, labels: Numbers) -> Indices:
+def _in_turns(rows: Indices, labels: NumpyArray) -> Indices:
     """`rows` reordered: the first of each label, then the second of each, and so on."""
     by_label = np.argsort(labels, kind="stable")
     turn = np.empty(len(rows), np.intp)

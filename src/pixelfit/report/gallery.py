@@ -15,7 +15,7 @@ from pixelfit.neighbors import nearest
 from pixelfit.report.contents import Report, Scored
 from pixelfit.report.paths import ShortPaths
 from pixelfit.report.pictures import ItemPictures, Picture, pixel_shape
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.threads import map_threads
 from pixelfit.targets import Targets
 
@@ -113,7 +113,7 @@ class Gallery:
             for row, others in zip(rows, found.tolist(), strict=True)
         ]
 
-    def _vectors(self, block: Block) -> Numbers:
+    def _vectors(self, block: Block) -> NumpyArray:
         return self.model.filled(block)[:, : parse_description(self.model.features).first_columns]
 
 

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.selection.estimate import Interval, wilson
 
 
-def share_interval(flags: Numbers, groups: Indices) -> Interval | None:
+def share_interval(flags: NumpyArray, groups: Indices) -> Interval | None:
     """The share of `flags` that are set, or None if there are none."""
     return _interval(float(flags.mean()), _effective_count(groups)) if len(flags) else None
 
 
-def auc_interval(has: Numbers, scores: Numbers, groups: Indices) -> Interval | None:
+def auc_interval(has: NumpyArray, scores: NumpyArray, groups: Indices) -> Interval | None:
     """The area under the ROC curve: the chance that an item that `has` the class outscores another.
 
     Its variance is the larger of two. DeLong's, summed by group (Obuchowski 1997), assumes nothing about the
@@ -31,7 +31,7 @@ def auc_interval(has: Numbers, scores: Numbers, groups: Indices) -> Interval | N
     return _interval(auc, min(count, auc * (1 - auc) / variance) if variance else count)
 
 
-def _share_below(values: Numbers, rivals: Numbers) -> Numbers:
+def _share_below(values: NumpyArray, rivals: NumpyArray) -> NumpyArray:
     """For each value, the share of `rivals` below it. A tie counts half."""
     rivals = np.sort(rivals)
     below = np.searchsorted(rivals, values, "left") + np.searchsorted(rivals, values, "right")

@@ -9,7 +9,7 @@ from pixelfit.report.charts import Chart, Line, Mark, share_axis
 from pixelfit.report.contents import Scored
 from pixelfit.report.intervals import share_interval
 from pixelfit.report.wording import percent
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.text import counted
 from pixelfit.targets.assessment import Assessment
 
@@ -62,7 +62,7 @@ def _reliability(name: str, part: Scored) -> Line:
     return Line(x, y, name, marks, (low, high))
 
 
-def _bins(confidence: Numbers) -> Indices:
+def _bins(confidence: NumpyArray) -> Indices:
     """Bins of about equal size. Equal confidences share one, and a sliver beside them joins its neighbour."""
     count = np.clip(len(confidence) // ANSWERS_A_BIN, 1, MAX_BINS)
     edges, binned = [], 0

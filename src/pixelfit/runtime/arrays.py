@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pixelfit.runtime.errors import InputError, import_extra
 
 Array: TypeAlias = Any  # a NumPy array or a torch tensor, used through its own namespace
-Numbers: TypeAlias = NDArray[Any]  # a NumPy array of any real dtype
+NumpyArray: TypeAlias = NDArray[Any]  # a NumPy array of any real dtype
 Indices: TypeAlias = NDArray[np.intp]
 
 
@@ -27,7 +27,7 @@ def check_device(device: str) -> None:
         )
 
 
-def to_device(array: Numbers, device: str) -> Array:
+def to_device(array: NumpyArray, device: str) -> Array:
     """`array` itself on "cpu"; otherwise a copy of it as a torch tensor."""
     if device == "cpu":
         return array
@@ -35,6 +35,6 @@ def to_device(array: Numbers, device: str) -> Array:
     return torch.from_numpy(np.array(array)).to(device.removeprefix("torch:"))
 
 
-def to_numpy(array: Array) -> Numbers:
+def to_numpy(array: Array) -> NumpyArray:
     """An array from any device, in the host's memory."""
     return np.asarray(array.cpu() if hasattr(array, "cpu") else array)

@@ -13,7 +13,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from pixelfit.runtime.arrays import Array, Numbers, check_device, to_device
+from pixelfit.runtime.arrays import Array, NumpyArray, check_device, to_device
 from pixelfit.runtime.cluster import DaskExecutor
 from pixelfit.runtime.errors import InputError
 
@@ -42,7 +42,7 @@ class Compute:
         """As a worker gets it: a job's work is not sent on again."""
         return Compute(self.device)
 
-    def put(self, array: Numbers) -> Array:
+    def put(self, array: NumpyArray) -> Array:
         """`array` where the arithmetic runs."""
         return to_device(array, self.device)
 
@@ -131,7 +131,7 @@ class _MappingPickler(pickle.Pickler):
         return _map_again, (whole.filename, view.shape, view.dtype, start, view.strides, _spot_check(view))
 
 
-def _map_again(file: str, shape: Any, dtype: Any, start: int, strides: Any, expected: bytes) -> Numbers:
+def _map_again(file: str, shape: Any, dtype: Any, start: int, strides: Any, expected: bytes) -> NumpyArray:
     view = np.ndarray(shape, dtype, np.memmap(file, mode="r"), start, strides)
     if _spot_check(view) != expected:
         raise InputError(
@@ -140,5 +140,5 @@ def _map_again(file: str, shape: Any, dtype: Any, start: int, strides: Any, expe
     return view
 
 
-def _spot_check(view: Numbers) -> bytes:
+def _spot_check(view: NumpyArray) -> bytes:
     return bytes(view.flat[np.linspace(0, view.size - 1, min(view.size, 64), dtype=int)].tobytes())

@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 
 
 class Stored(NamedTuple):
     """What one part writes, or what it is given to read."""
 
     header: dict[str, Any]  # JSON
-    arrays: Mapping[str, Numbers]
+    arrays: Mapping[str, NumpyArray]
 
     def array(
         self,
@@ -21,7 +21,7 @@ class Stored(NamedTuple):
         kinds: str = "f",
         low: float = -np.inf,
         high: float = np.inf,
-    ) -> Numbers:
+    ) -> NumpyArray:
         """The array `name`, checked, since compiled loops trust what they are given. None is any length."""
         array = self.arrays[name]
         fits = array.ndim == len(shape) and all(

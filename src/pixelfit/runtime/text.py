@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pixelfit.runtime.arrays import Numbers
+    from pixelfit.runtime.arrays import NumpyArray
 
 # Controls, line separators, direction overrides, and the surrogates that stand for undecodable file names.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -46,7 +46,7 @@ def quoted(names: Sequence[str], most: int = 5) -> str:
     return listed([*shown, *names[most:]], most)
 
 
-def label_names(labels: "Numbers") -> list[str]:
+def label_names(labels: "NumpyArray") -> list[str]:
     """Labels of any type as text, by which they are matched and shown. 3 and 3.0 are one class."""
     whole = labels.dtype.kind == "f" and bool((labels == labels.round()).all())
     return [str(int(label) if whole else label) for label in labels.tolist()]

@@ -3,7 +3,7 @@
 import numpy as np
 from onnx import ModelProto, TensorProto, numpy_helper
 
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 
 # Where each quantised operator takes its weights, and their zero point.
 QUANTISED = {
@@ -24,7 +24,7 @@ def make_unsigned(model: ModelProto) -> None:
     constants = {tensor.name: tensor for tensor in graph.initializer}
     signed = {name for name, tensor in constants.items() if tensor.data_type == TensorProto.INT8}
 
-    def unsigned(values: Numbers) -> str:
+    def unsigned(values: NumpyArray) -> str:
         name = f"unsigned/{len(graph.initializer)}"
         graph.initializer.append(numpy_helper.from_array(np.asarray(values + np.int16(128), np.uint8), name))
         return name

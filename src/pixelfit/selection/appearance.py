@@ -9,7 +9,7 @@ from pixelfit.data.feature_table import FeatureTable
 from pixelfit.features.restore import parse_description
 from pixelfit.linalg.rows import blocks, moments
 from pixelfit.linalg.spectrum import principal_axes
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.threads import map_threads
 
 BACKBONE_AXES = 128  # as good as 512, and 50,000 images are compared in seconds
@@ -35,7 +35,7 @@ def backbone_block(table: FeatureTable) -> str | None:
     return None
 
 
-def by_backbone(*parts: Some) -> list[Numbers]:
+def by_backbone(*parts: Some) -> list[NumpyArray]:
     """Each part's vectors from a backbone's features, or an empty list unless all have them."""
     name = backbone_block(parts[0].table)
     if name is None or any(name not in table.blocks for table, _ in parts):
@@ -46,19 +46,19 @@ def by_backbone(*parts: Some) -> list[Numbers]:
     return _projected(lambda table, rows: table.blocks[name].rows[rows, :width], parts, BACKBONE_AXES)
 
 
-def by_thumbnail(*parts: Some) -> list[Numbers]:
+def by_thumbnail(*parts: Some) -> list[NumpyArray]:
     """As `by_backbone`, from thumbnails. Mirroring an image or turning it by 90° changes nothing."""
     if any(table.thumbnails is None for table, _ in parts):
         return []
     return _projected(_unturned, parts, THUMBNAIL_AXES)
 
 
-def plain_distances(table: FeatureTable, these: Indices, those: Indices) -> Numbers:
+def plain_distances(table: FeatureTable, these: Indices, those: Indices) -> NumpyArray:
     """Cosine distances between pairs of rows, in the backbone's last block as it is."""
     block = table.blocks[str(backbone_block(table))]
     width = parse_description(block.extractor).first_columns
 
-    def distances(part: slice) -> Numbers:
+    def distances(part: slice) -> NumpyArray:
         ours, theirs = (np.asarray(block.rows[rows[part], :width], np.float32) for rows in (these, those))
         lengths = np.linalg.norm(ours, axis=1) * np.linalg.norm(theirs, axis=1)
         return np.asarray(1 - np.vecdot(ours, theirs) / np.maximum(lengths, 1e-12))
@@ -66,10 +66,10 @@ def plain_distances(table: FeatureTable, these: Indices, those: Indices) -> Numb
     return np.concatenate([np.empty(0), *map_threads(distances, blocks(len(these), 1, 1024))])
 
 
-def correlations(these: Some, those: Some) -> Numbers:
+def correlations(these: Some, those: Some) -> NumpyArray:
     """Of each thumbnail with the one at the same place in `those`, turned or mirrored to fit it best."""
 
-    def best(part: slice) -> Numbers:
+    def best(part: slice) -> NumpyArray:
         ours, theirs = (_patterns(table, rows[part]) for table, rows in (these, those))
         turned = [np.mean(ours * theirs[:, :, places.ravel()], axis=(1, 2)) for places in _turns(ours)]
         return np.asarray(np.max(turned, axis=0))
@@ -78,8 +78,8 @@ def correlations(these: Some, those: Some) -> Numbers:
 
 
 def _projected(
-    read: Callable[[FeatureTable, Indices], Numbers], parts: tuple[Some, ...], count: int
-) -> list[Numbers]:
+    read: Callable[[FeatureTable, Indices], NumpyArray], parts: tuple[Some, ...], count: int
+) -> list[NumpyArray]:
     """What `read` gives of each part: standardised, on `count` principal axes, and of length 1 or 0."""
     random, most = np.random.default_rng(0), SAMPLE_ROWS // len(parts)
     sample = np.concatenate([read(table, np.sort(random.permutation(rows)[:most])) for table, rows in parts])
@@ -90,7 +90,7 @@ def _projected(
     level = variances[min(EVENED_AXES, len(sample) // ROWS_PER_EVENED_AXIS, len(variances) - 1)]
     axes = (spectrum.axes * np.sqrt(np.minimum(level / variances, 1)) / scale[:, None]).astype(np.float32)
 
-    def project(part: Some) -> Numbers:
+    def project(part: Some) -> NumpyArray:
         vectors = np.subtract(read(*part), mean, dtype=np.float32) @ axes
         return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12))
 
@@ -98,7 +98,7 @@ def _projected(
     return [np.concatenate(map_threads(project, some)) for some in pieces]
 
 
-def _patterns(table: FeatureTable, rows: Indices) -> Numbers:
+def _patterns(table: FeatureTable, rows: Indices) -> NumpyArray:
     """(N, 3, P) pixels of thumbnails at half their size, without their mean colour and their contrast."""
     assert table.thumbnails is not None
     full = table.thumbnails[rows].transpose(0, 3, 1, 2).astype(np.float32, order="C")
@@ -108,13 +108,13 @@ def _patterns(table: FeatureTable, rows: Indices) -> Numbers:
     return np.asarray(pixels / np.maximum(pixels.std(axis=(1, 2), keepdims=True), 1))
 
 
-def _turns(patterns: Numbers) -> list[Indices]:
+def _turns(patterns: NumpyArray) -> list[Indices]:
     """Where each pixel comes from, in each of the eight ways to turn and mirror a square."""
     places = np.arange(patterns.shape[2]).reshape(round(patterns.shape[2] ** 0.5), -1)
     return [np.rot90(grid, turns) for grid in (places, places.T) for turns in range(4)]
 
 
-def _unturned(table: FeatureTable, rows: Indices) -> Numbers:
+def _unturned(table: FeatureTable, rows: Indices) -> NumpyArray:
     """Patterns that are the same whichever way up: each eight pixels that trade places are sorted."""
     patterns = _patterns(table, rows)
     eights = np.stack([places[np.triu_indices(len(places) // 2)] for places in _turns(patterns)], axis=1)

@@ -9,7 +9,7 @@ import numpy as np
 
 from pixelfit.classifiers.families import FAMILIES
 from pixelfit.classifiers.judging import share_right
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.selection.folds import Folds
 from pixelfit.selection.views import View
 from pixelfit.targets import Targets
@@ -71,7 +71,7 @@ class Jury:
     folds: Folds
     targets: Targets
     groups: Indices  # numbered from 0
-    weights: Numbers  # what each item counts for in a candidate's merit
+    weights: NumpyArray  # what each item counts for in a candidate's merit
 
     @cached_property
     def measures(self) -> dict[str, Measure]:
@@ -81,8 +81,8 @@ class Jury:
         self,
         ingredients: tuple[Ingredient, ...],
         params: dict[str, Any],
-        marks: Numbers,
-        scores: Numbers | None,
+        marks: NumpyArray,
+        scores: NumpyArray | None,
     ) -> "Trial":
         """A candidate with the figures that its (2, N) `marks` give."""
         view, family = ingredients[0][:2]
@@ -97,7 +97,7 @@ class Jury:
             self,
         )
 
-    def lag(self, leader: Numbers, other: Numbers, places: Indices | slice = slice(None)) -> float:
+    def lag(self, leader: NumpyArray, other: NumpyArray, places: Indices | slice = slice(None)) -> float:
         """By how many standard errors one candidate's marks are behind another's, on the same items."""
         level = share_right(leader, self.weights[places])
         # What each item adds to a share near `level`, up to a factor that the ratio below cancels.
@@ -111,8 +111,8 @@ class Trial:
     """A candidate with its answers' marks and, if it is among the best of its family, its (N, C) scores."""
 
     candidate: Candidate
-    marks: Numbers
-    scores: Numbers | None
+    marks: NumpyArray
+    scores: NumpyArray | None
     jury: Jury
 
     @cached_property

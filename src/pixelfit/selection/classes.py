@@ -3,7 +3,7 @@
 import numpy as np
 
 from pixelfit.data.items import Items
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import counted, label_names, quoted
 from pixelfit.targets import LabelSets, OneClass, Rule, Targets
@@ -11,7 +11,7 @@ from pixelfit.targets import LabelSets, OneClass, Rule, Targets
 MAX_CLASSES = 10_000
 
 
-def classes_of(items: Items) -> tuple[Numbers, Targets]:
+def classes_of(items: Items) -> tuple[NumpyArray, Targets]:
     """The sorted classes of labelled training items, and their targets."""
     classes, targets = encode(items)
     names = label_names(classes)
@@ -55,7 +55,7 @@ def match_classes(known: list[str], items: Items, rule: type[Rule]) -> tuple[lis
     return list(index), OneClass(places[own.y], len(index))
 
 
-def encode(items: Items) -> tuple[Numbers, Targets]:
+def encode(items: Items) -> tuple[NumpyArray, Targets]:
     """The sorted classes of labelled items, and their targets, with no check that they can be learnt."""
     labels = np.asarray(items.labels)
     if items.label_names is not None:

@@ -10,7 +10,7 @@ from pixelfit.data.feature_table import FeatureTable
 from pixelfit.linalg.rows import blocks
 from pixelfit.model.fingerprints import equal_by_chance, row_hashes
 from pixelfit.neighbors import nearest
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 
 # A copy is much nearer than the images that merely look alike: this share of the way to the 20th neighbour.
 NEIGHBORS = 20
@@ -64,13 +64,13 @@ def join(first: Indices, these: Indices, those: Indices) -> Indices:
     return first_with(group)
 
 
-def first_with(keys: Numbers) -> Indices:
+def first_with(keys: NumpyArray) -> Indices:
     """For each key, where it first occurs."""
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     return np.asarray(first[inverse])
 
 
-def _matches(known: Numbers, thumbnails: Numbers) -> tuple[Indices, Indices]:
+def _matches(known: NumpyArray, thumbnails: NumpyArray) -> tuple[Indices, Indices]:
     """The pairs (row of `thumbnails`, row of `known`) that show the same picture."""
     distances, neighbors = nearest(known, thumbnails, min(NEIGHBORS + 1, len(known)))
     rms = distances / np.sqrt(known.shape[1])
@@ -83,7 +83,7 @@ def _matches(known: Numbers, thumbnails: Numbers) -> tuple[Indices, Indices]:
     return queries[same], matches[same]
 
 
-def _same_picture(these: Numbers, those: Numbers, stands_out: Numbers) -> Numbers:
+def _same_picture(these: NumpyArray, those: NumpyArray, stands_out: NumpyArray) -> NumpyArray:
     """Re-saving adds faint noise everywhere. A different object in the same scene changes one spot a lot."""
     difference = np.abs(these.astype(np.float32) - those)
     rms, peak = np.sqrt(np.mean(difference**2, axis=1)), difference.max(axis=1)
@@ -95,7 +95,7 @@ def _same_picture(these: Numbers, those: Numbers, stands_out: Numbers) -> Number
     return np.asarray(faint & spread_out)
 
 
-def _first_equal(X: Numbers) -> Indices:
+def _first_equal(X: NumpyArray) -> Indices:
     hashes = row_hashes(X)
     if X.shape[1] < MIN_VECTOR_WIDTH:
         ways = prod(len(np.unique(column)) for column in X.T)

@@ -11,7 +11,7 @@ import numpy as np
 
 from pixelfit.classifiers.judging import share_right
 from pixelfit.linalg.rows import blocks
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.threads import map_threads
 from pixelfit.targets import Targets
 from pixelfit.targets.targets import Measure
@@ -64,13 +64,13 @@ class Estimate:
 class Contest:
     """The (2, N) marks of every candidate and of the chosen one, and each item's weight in the choice."""
 
-    marks: Sequence[Numbers]
-    chosen: Numbers
-    weights: Numbers
+    marks: Sequence[NumpyArray]
+    chosen: NumpyArray
+    weights: NumpyArray
 
 
 def estimate(
-    targets: Targets, groups: Indices, marks: Numbers, seed: int = 0, contest: Contest | None = None
+    targets: Targets, groups: Indices, marks: NumpyArray, seed: int = 0, contest: Contest | None = None
 ) -> Estimate:
     """From the (2, N) marks of a model's answers, and the `contest` that it won if there was one."""
     measures, groups = targets.measures(), np.unique(groups, return_inverse=True)[1]
@@ -83,7 +83,7 @@ def estimate(
         lambda tile: _resample(rivals, contest.weights, weights, groups, (seed, tile)), tiles
     )
 
-    def figure(measure: Measure, draws: Numbers) -> Figure:
+    def figure(measure: Measure, draws: NumpyArray) -> Figure:
         draws, own = draws[np.isfinite(draws)], share_right(marks, measure.weights)
         draws = draws if len(draws) else np.array([own])
         # Choosing among several can only flatter the winner; a single candidate's score needs no correction.
@@ -106,15 +106,15 @@ def wilson(share: float, count: float) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _independent(weights: Numbers, groups: Indices) -> float:
+def _independent(weights: NumpyArray, groups: Indices) -> float:
     """How many equally weighted groups would make a mean as uncertain as these do (Kish's effective size)."""
     by_group = np.bincount(groups, weights) / np.bincount(groups)
     return float(by_group.sum() ** 2 / (by_group @ by_group))
 
 
 def _resample(
-    rivals: Numbers, merit: Numbers, weights: Numbers, groups: Indices, seed: tuple[int, int]
-) -> Numbers:
+    rivals: NumpyArray, merit: NumpyArray, weights: NumpyArray, groups: Indices, seed: tuple[int, int]
+) -> NumpyArray:
     """(resamples, measures) figures of the one among (K, 2, N) `rivals` that each resample chooses."""
     random, n_groups = np.random.default_rng(seed), int(groups.max()) + 1
     bags = np.empty((RESAMPLES_A_TILE, len(groups)), np.float32)

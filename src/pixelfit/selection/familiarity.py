@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 from pixelfit.classifiers.task import Split
 from pixelfit.linalg.rows import blocks
 from pixelfit.model.familiarity import Familiarity
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.selection.folds import members, places_in_class, stratified_sample
 from pixelfit.selection.groups import Grouping
 from pixelfit.selection.prototypes import Prototypes, fit_prototypes
@@ -35,14 +35,16 @@ class _HeldOut(NamedTuple):
     """How N rows measure against prototypes that were fitted without them."""
 
     y: Indices
-    ordinary: Numbers  # flags for a sample that has the classes in proportion; the rest add to rare classes
-    distances: Numbers  # to the nearest centre
-    own_distances: Numbers  # to the nearest of the row's own class, if that has any
-    reaches: Numbers  # (N, C) in each class's direction, or -inf where it has none
+    ordinary: (
+        NumpyArray  # flags for a sample that has the classes in proportion; the rest add to rare classes
+    )
+    distances: NumpyArray  # to the nearest centre
+    own_distances: NumpyArray  # to the nearest of the row's own class, if that has any
+    reaches: NumpyArray  # (N, C) in each class's direction, or -inf where it has none
 
 
 def fit_familiarity(
-    X: Numbers,
+    X: NumpyArray,
     targets: Targets,
     grouping: Grouping,
     splits: Sequence[Split],
@@ -73,7 +75,7 @@ def _held_in_class(y: Indices) -> int:
     return int(np.clip(HELD_OUT_ROWS // (y.max() + 1), MIN_MEMBERS, HELD_OUT_IN_CLASS))
 
 
-def _hold_out(fitted: Prototypes, X: Numbers, y: Indices, rows: Indices, seed: int) -> _HeldOut:
+def _hold_out(fitted: Prototypes, X: NumpyArray, y: Indices, rows: Indices, seed: int) -> _HeldOut:
     ordinary = np.isin(np.arange(len(rows)), stratified_sample(y[rows], HELD_OUT_ROWS, seed))
     used = ordinary | (places_in_class(y[rows], seed) < _held_in_class(y))
     rows = rows[used]
@@ -111,12 +113,12 @@ def _with_limits(fitted: Prototypes, held: _HeldOut) -> Familiarity:
     return replace(tests, radii=radii, thresholds=-(_eased(shortfall, shortfalls, held) * typical)[classes])
 
 
-def _limit(values: Numbers) -> float:
+def _limit(values: NumpyArray) -> float:
     """What a new value exceeds with the chance FLAGGED. Rounding must not put an equal one above it."""
     return float(np.quantile(values, 1 - FLAGGED, method="weibull")) + 1e-4
 
 
-def _eased(limit: float, values: Numbers, held: _HeldOut) -> Numbers:
+def _eased(limit: float, values: NumpyArray, held: _HeldOut) -> NumpyArray:
     """(C,) limits: `limit`, or Student's prediction bound for a class's own `values` if that is higher."""
     limits = np.full(held.reaches.shape[1], limit)
     for rows in members(held.y, np.arange(len(values))):

@@ -13,7 +13,7 @@ from pixelfit.linalg.rows import is_mapped
 from pixelfit.model import Model
 from pixelfit.model.fingerprints import Fingerprints
 from pixelfit.model.member import Member
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.selection.candidates import Candidate, Ingredient
 from pixelfit.selection.familiarity import fit_familiarity
@@ -62,7 +62,9 @@ class Fitter:
                 grid = family.default_grid(self._task(view), folds.splits, self._settings.search.seed)
                 yield Entry(view, name, [replace(params, class_weight=class_weight) for params in grid])
 
-    def model(self, classes: Numbers, best: Candidate, rule: Rule, grouping: Grouping, folds: Folds) -> Model:
+    def model(
+        self, classes: NumpyArray, best: Candidate, rule: Rule, grouping: Grouping, folds: Folds
+    ) -> Model:
         """`best` fitted on every item."""
         block, extractor = self._table.blocks[best.features], self._extractors[best.features]
         filler, settings = self._views[best.features][1], self._settings

@@ -9,7 +9,7 @@ import numpy as np
 
 from pixelfit.classifiers.task import Split
 from pixelfit.data.items import Origin
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import quoted
 from pixelfit.targets import Targets
@@ -27,7 +27,7 @@ class Folds:
     splits: list[Split]
     rows: Indices  # those that some fold holds out, in order
     learnt: Indices  # those that some fold learns from
-    measurable: Numbers  # for each of `rows`, whether its class can be learnt while it is held out
+    measurable: NumpyArray  # for each of `rows`, whether its class can be learnt while it is held out
     measured: bool  # whether the labels of `rows` are independent of any model
 
     @cached_property
@@ -35,7 +35,7 @@ class Folds:
         """Where each fold's held-out items lie in `rows`."""
         return [np.searchsorted(self.rows, split.test) for split in self.splits]
 
-    def join(self, by_fold: Mapping[int, Numbers]) -> Numbers:
+    def join(self, by_fold: Mapping[int, NumpyArray]) -> NumpyArray:
         """A value for each fold's held-out items, as one array in the order of `rows`."""
         joined = np.empty((len(self.rows), *by_fold[0].shape[1:]), np.result_type(*by_fold.values()))
         for fold, values in by_fold.items():
@@ -100,7 +100,12 @@ def members(keys: Indices, rows: Indices) -> list[Indices]:
 
 
 def plan_folds(
-    classes: list[str], targets: Targets, origins: Numbers | None, grouping: "Grouping", count: int, seed: int
+    classes: list[str],
+    targets: Targets,
+    origins: NumpyArray | None,
+    grouping: "Grouping",
+    count: int,
+    seed: int,
 ) -> Folds:
     """Folds that hold out only the labels that a person gave to items that no model picked.
 

@@ -10,7 +10,7 @@ import numpy as np
 from pixelfit.data.feature_table import FeatureTable
 from pixelfit.data.items import Items
 from pixelfit.data.layouts.folders import class_name
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import counted, quoted
 from pixelfit.selection.appearance import backbone_block
@@ -159,11 +159,11 @@ def _group_column(items: Items) -> str:
     return f"the group column {quoted(list(names))}".strip()
 
 
-def _by_name(names: Numbers) -> Indices:
+def _by_name(names: NumpyArray) -> Indices:
     return np.where(names == "", np.arange(len(names)), first_with(names))
 
 
-def _bursts(items: Items, taken: Numbers) -> Indices:
+def _bursts(items: Items, taken: NumpyArray) -> Indices:
     """For each photo, the first of its burst: in the same folder, and at most ten seconds before it."""
     leaders = np.arange(len(items))
     folders = defaultdict(list)
@@ -176,7 +176,7 @@ def _bursts(items: Items, taken: Numbers) -> Indices:
     return leaders
 
 
-def subfolders(items: Items) -> Numbers:
+def subfolders(items: Items) -> NumpyArray:
     """The folder inside each image's class folder, so that `ill/ann` and `well/ann` are one patient.
 
     Any class's folder will do, since a label may have been corrected. Where no folder is named for a class,

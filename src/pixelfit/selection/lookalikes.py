@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 
 from pixelfit.data.feature_table import FeatureTable
 from pixelfit.neighbors import nearest
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.selection.appearance import Some, by_backbone, by_thumbnail, correlations, plain_distances
 from pixelfit.selection.duplicates import first_with, join
 
@@ -42,9 +42,9 @@ class Pairs(NamedTuple):
 
     these: Indices
     those: Indices
-    ratios: Numbers
+    ratios: NumpyArray
 
-    def where(self, flags: Numbers) -> "Pairs":
+    def where(self, flags: NumpyArray) -> "Pairs":
         return Pairs(*(column[flags] for column in self))
 
 
@@ -69,7 +69,7 @@ def find_pairs(table: FeatureTable, copies: Indices, y: Indices) -> Pairs:
     # A tiny class has no yardstick within itself, so its members would all be likely pairs.
     limits = np.where(CLASS_SHARE * sizes < MIN_NEIGHBOR, SURE, LIKELY)[:, None]
 
-    def pairs(vectors: Numbers, doubt: float) -> tuple[Pairs, Numbers]:
+    def pairs(vectors: NumpyArray, doubt: float) -> tuple[Pairs, NumpyArray]:
         """The pairs whose ratio is low enough, and flags for those with a gap beyond them on both sides."""
         # Copies would crowd the lists of neighbours. Yet each asks, since in a slow video they drift.
         distances, places = _neighbors(vectors[originals], vectors)
@@ -91,14 +91,14 @@ def find_pairs(table: FeatureTable, copies: Indices, y: Indices) -> Pairs:
     return Pairs(*map(np.concatenate, zip(*found, strict=True)))
 
 
-def look_like(known: FeatureTable, rows: Indices, y: Indices, table: FeatureTable) -> Numbers:
+def look_like(known: FeatureTable, rows: Indices, y: Indices, table: FeatureTable) -> NumpyArray:
     """(N,) flags for the items of `table` that surely show the same scene as one of `known`'s `rows`."""
     alike = np.zeros(len(table), bool)
     if len(rows) <= MIN_NEIGHBOR or not len(table):
         return alike
     sizes, parts = _class_sizes(y[rows]), (Some(known, rows), Some(table, np.arange(len(table))))
 
-    def matches(theirs: Numbers, ours: Numbers, doubt: float) -> tuple[Indices, Indices]:
+    def matches(theirs: NumpyArray, ours: NumpyArray, doubt: float) -> tuple[Indices, Indices]:
         distances, neighbors = _neighbors(theirs, ours)
         match, apart = neighbors[:, 0], doubt * distances[:, 0]
         near = np.flatnonzero(apart < SURE * _yardsticks(distances, sizes[match], len(rows)))
@@ -172,19 +172,19 @@ def _class_sizes(y: Indices) -> Indices:
     return np.where(y < 0, len(y), np.bincount(y + 1)[y + 1])
 
 
-def _neighbors(known: Numbers, vectors: Numbers) -> tuple[Numbers, Indices]:
+def _neighbors(known: NumpyArray, vectors: NumpyArray) -> tuple[NumpyArray, Indices]:
     """Cosine distances to the nearest of `known`, and their rows."""
     distances, neighbors = nearest(known, vectors, min(FAR_NEIGHBOR + 1, len(known)))
     return distances**2 / 2, neighbors
 
 
-def _gaps(distances: Numbers) -> Numbers:
+def _gaps(distances: NumpyArray) -> NumpyArray:
     """How far away each image's last gap lies, or 0 if it has none, from sorted (N, K) `distances`."""
     edges = GAP * distances[:, GAP_PLACES:]
     return np.asarray(np.where(distances[:, :-GAP_PLACES] < edges, edges, 0).max(axis=1))
 
 
-def _yardsticks(distances: Numbers, class_sizes: Indices, count: int) -> Numbers:
+def _yardsticks(distances: NumpyArray, class_sizes: Indices, count: int) -> NumpyArray:
     """How far away the images lie that are merely of the same kind, from sorted (N, K) `distances`."""
     farthest = np.clip(np.minimum(CLASS_SHARE * class_sizes, count / 3).astype(np.intp), MIN_NEIGHBOR, None)
     near, far = (

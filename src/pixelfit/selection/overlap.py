@@ -7,7 +7,7 @@ import numpy as np
 
 from pixelfit.data.feature_table import FeatureTable
 from pixelfit.data.items import Items
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.selection.duplicates import copies_in
 from pixelfit.selection.groups import BURST_SECONDS, Grouping, class_numbers, subfolders
 from pixelfit.selection.lookalikes import look_like
@@ -25,8 +25,8 @@ class Overlap:
     """What N test items share with the training items. An item may be there for several reasons."""
 
     copies: dict[int, int]  # for each test row that is a copy, the training row
-    reasons: dict[str, Numbers]  # (N,) flags, under words that complete "24 test items ..."
-    shared: Numbers  # (N,) flags: for any reason
+    reasons: dict[str, NumpyArray]  # (N,) flags, under words that complete "24 test items ..."
+    shared: NumpyArray  # (N,) flags: for any reason
 
 
 def find_overlap(
@@ -59,7 +59,7 @@ def find_overlap(
     return Overlap(copies, found, shared)
 
 
-def _in_bursts(train: Items, train_times: Numbers, test: Items, test_times: Numbers) -> Numbers:
+def _in_bursts(train: Items, train_times: NumpyArray, test: Items, test_times: NumpyArray) -> NumpyArray:
     """Test photos taken within seconds of a training photo, in a folder of the same name if there is one.
 
     So `test/cat` goes with `train/cat`, and a `test` that has no folders goes with every training photo.
@@ -79,7 +79,7 @@ def _in_bursts(train: Items, train_times: Numbers, test: Items, test_times: Numb
     return shared
 
 
-def _in_groups(train: Items, test: Items, group_by: str | None) -> Numbers:
+def _in_groups(train: Items, test: Items, group_by: str | None) -> NumpyArray:
     """Test items in a group or, if those count, a subfolder that the training items have too."""
     pairs = [(train.groups, test.groups)]
     if group_by == "folder":
@@ -91,5 +91,5 @@ def _in_groups(train: Items, test: Items, group_by: str | None) -> Numbers:
     return shared
 
 
-def _among(ours: Numbers, theirs: Numbers) -> Numbers:
+def _among(ours: NumpyArray, theirs: NumpyArray) -> NumpyArray:
     return np.asarray(np.isin(ours, theirs) & (ours != ""))

@@ -6,7 +6,7 @@ import numpy as np
 
 from pixelfit.linalg.spectrum import principal_axes
 from pixelfit.model.familiarity import Familiarity
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.selection.folds import members, places_in_class
 
 SAMPLE_ROWS = 3000
@@ -30,7 +30,7 @@ class Prototypes(NamedTuple):
 
 
 def fit_prototypes(
-    X: Numbers,
+    X: NumpyArray,
     y: Indices,
     rows: Indices,
     first_columns: int | None,
@@ -57,7 +57,7 @@ def fit_prototypes(
     return Prototypes(tests, np.repeat(labels, [len(own) for own in centres]), labels[: directions.shape[1]])
 
 
-def _standardised(sample: Numbers, origin: Numbers) -> tuple[Numbers, Numbers]:
+def _standardised(sample: NumpyArray, origin: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
     """Float32 rows whose columns no longer depend on their units, and what each column was divided by."""
     rows = np.subtract(sample, origin, out=np.empty(sample.shape, np.float32), casting="same_kind")
     span = rows.max(axis=0).astype(np.float64) - rows.min(axis=0)
@@ -71,7 +71,7 @@ def _standardised(sample: Numbers, origin: Numbers) -> tuple[Numbers, Numbers]:
     return rows, span * deviation
 
 
-def _centres(rows: Numbers, count: int, min_members: int, seed: int) -> Numbers:
+def _centres(rows: NumpyArray, count: int, min_members: int, seed: int) -> NumpyArray:
     """At most `count` k-means centres, but at least one. Those of too few rows are dropped."""
     count = max(1, min(count, len(rows) // (2 * min_members)))
     centres = rows[np.random.default_rng(seed).choice(len(rows), count, replace=False)]
@@ -83,7 +83,7 @@ def _centres(rows: Numbers, count: int, min_members: int, seed: int) -> Numbers:
     return np.asarray(centres[sizes >= min(min_members, len(rows))])
 
 
-def _directions(rows: Numbers, classes: list[Indices]) -> Numbers:
+def _directions(rows: NumpyArray, classes: list[Indices]) -> NumpyArray:
     """(D, C): Σ⁻¹μ for each class's mean μ, scaled so that μ itself goes as far as 1. Overwrites `rows`.
 
     Σ is the covariance within classes: its largest axes, and one variance for all the others.

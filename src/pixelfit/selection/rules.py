@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import quoted
 from pixelfit.selection.candidates import Trial
@@ -30,7 +30,7 @@ def recall_by_index(recall: Mapping[str, float], classes: list[str], targets: Ta
 
 
 def fit_rule(
-    trial: Trial, class_weights: Numbers, recall: Mapping[int, float], without: int | None = None
+    trial: Trial, class_weights: NumpyArray, recall: Mapping[int, float], without: int | None = None
 ) -> Rule:
     """From the items whose class could be learnt while they were held out, perhaps `without` one fold."""
     assert trial.scores is not None
@@ -42,8 +42,8 @@ def fit_rule(
 
 
 def marks_under_rule(
-    trial: Trial, rule: Rule, class_weights: Numbers, recall: Mapping[int, float]
-) -> Numbers:
+    trial: Trial, rule: Rule, class_weights: NumpyArray, recall: Mapping[int, float]
+) -> NumpyArray:
     """The (2, N) marks of the model's answers. If the rule moves any, a fold gets the others' rule."""
     assert trial.scores is not None
     targets, folds, scores = trial.jury.targets, trial.jury.folds, trial.scores

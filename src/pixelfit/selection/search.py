@@ -12,7 +12,7 @@ from pixelfit.classifiers.families import FAMILIES
 from pixelfit.classifiers.judging import mark, share_right
 from pixelfit.classifiers.task import Split, Task
 from pixelfit.data.feature_table import Block, FeatureTable
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.jobs import Compute, run_jobs
 from pixelfit.runtime.threads import stream_threads
 from pixelfit.selection.candidates import Ingredient, Jury, Trial, params_of
@@ -34,8 +34,10 @@ class Entry:
     view: View
     family: str
     grid: Sequence[Any]
-    marks: dict[int, dict[int, Numbers]] = field(default_factory=dict)  # none once a candidate has diverged
-    scores: dict[int, dict[int, Numbers]] = field(default_factory=dict)
+    marks: dict[int, dict[int, NumpyArray]] = field(
+        default_factory=dict
+    )  # none once a candidate has diverged
+    scores: dict[int, dict[int, NumpyArray]] = field(default_factory=dict)
     folds: set[int] = field(default_factory=set)  # those that are done
 
     def add(self, other: "Entry") -> None:
@@ -63,7 +65,7 @@ class Job:
 
     block: Block
     targets: Targets
-    weights: Numbers  # what each item counts for in a candidate's merit
+    weights: NumpyArray  # what each item counts for in a candidate's merit
     splits: dict[int, Split]  # by fold
     entries: Sequence[Entry]  # of one view. Their `scores` name the candidates whose scores are still wanted
     compute: Compute
@@ -124,7 +126,7 @@ class Search:
     def _drop_hopeless(self, entries: Sequence[Entry]) -> tuple[list[Entry], list[Dropped]]:
         places = self.jury.folds.places[0]
 
-        def merit(marks: Numbers) -> float:
+        def merit(marks: NumpyArray) -> float:
             return share_right(marks, self.jury.weights[places])
 
         best = {e: max((folds[0] for folds in e.marks.values()), key=merit) for e in entries if e.marks}

@@ -11,7 +11,7 @@ from pixelfit.classifiers.task import weights_by_size
 from pixelfit.data.feature_table import FeatureTable
 from pixelfit.data.items import Items
 from pixelfit.model import Model
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.progress import silence
 from pixelfit.runtime.text import label_names
@@ -52,7 +52,7 @@ class Choice:
     candidates: list[Candidate]
     dropped: list[Dropped]
     best: Candidate
-    scores: Numbers  # the best candidate's, for `folds.rows`, each while it was held out
+    scores: NumpyArray  # the best candidate's, for `folds.rows`, each while it was held out
     estimate: Estimate | None  # None where no label is independent enough to measure by
     curve: LearningCurve | None
 
@@ -127,7 +127,7 @@ def select(
     )
 
 
-def _weighting(metric: str, targets: Targets) -> tuple[str, str | None, Numbers]:
+def _weighting(metric: str, targets: Targets) -> tuple[str, str | None, NumpyArray]:
     """What the choice goes by, the `class_weight` that families train with, and its (C,) weights."""
     sizes, even = targets.class_sizes(), np.ones(targets.n_classes)
     if metric == "accuracy" or (metric == "auto" and not targets.answers_are_final):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 
 # More files than this, or than half of their folder, are a series such as black_rot1, and not variants.
 MOST_VARIANTS = 50
@@ -26,7 +26,7 @@ _HINT = re.compile(r"aug|flip|mirror|rot|cropped|blurred|shifted|zoomed|noisy|de
 _FOLDER_AND_STEM = re.compile(r"(?:^|[/\\])(?:([^/\\]*)[/\\])?([^/\\]*)\.\w+$")
 
 
-def originals_by_name(names: Sequence[str]) -> Numbers:
+def originals_by_name(names: Sequence[str]) -> NumpyArray:
     """For each file, its folder's name and its original's, or "" if no name says that it has variants."""
     lowered = [name.lower() for name in names]
     if not _HINT.search("\n".join(lowered)):

@@ -11,7 +11,7 @@ from pixelfit.features.extractor import Extractor, Vectors
 from pixelfit.linalg.rows import blocks, moments
 from pixelfit.linalg.spectrum import principal_axes
 from pixelfit.model.filler import Filler, fit_filler
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.threads import map_threads, serial_blas
 from pixelfit.targets import Targets
 
@@ -75,7 +75,7 @@ class View:
 class FittedView:
     """What a family is given, and how to make the same of new items."""
 
-    X: Numbers
+    X: NumpyArray
     columns: int | None  # None for tokens
     projection: Projection | None = None
 
@@ -103,7 +103,7 @@ def views_of(name: str, block: Block, extractor: Extractor) -> tuple[list[View],
     return views, filler if fills or block.headings else None
 
 
-def _even_turn(width: int) -> Numbers:
+def _even_turn(width: int) -> NumpyArray:
     """A rotation that spreads each component over all the columns.
 
     The net scales every column to one size, which would otherwise make the faintest component as loud as any.

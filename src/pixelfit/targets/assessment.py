@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 
 LABEL_JOINT = "|"  # between the labels of an item that has several
 MOST_CONFUSION_CLASSES = 1000  # a larger matrix would make `results.json` hundreds of megabytes
@@ -20,17 +20,15 @@ class Assessment(ABC):
 
     classes: list[str]
     items: Sequence[str]
-    y: Numbers  # the labels, as targets hold them
-    predicted: Numbers  # the answers, in the same form
-    probabilities: Numbers  # (N, the model's classes), calibrated
-    confidence: Numbers  # (N,), of the answer
-    doubt: (
-        Numbers  # (N,), how strongly the scores speak against the label; infinite for a class the model lacks
-    )
+    y: NumpyArray  # the labels, as targets hold them
+    predicted: NumpyArray  # the answers, in the same form
+    probabilities: NumpyArray  # (N, the model's classes), calibrated
+    confidence: NumpyArray  # (N,), of the answer
+    doubt: NumpyArray  # (N,), how far the scores go against the label; infinite for an unknown class
 
     @property
     @abstractmethod
-    def right(self) -> Numbers:
+    def right(self) -> NumpyArray:
         """(N,) flags for the answers that match their labels."""
 
     @abstractmethod
@@ -38,7 +36,7 @@ class Assessment(ABC):
         """One row of `y` or of `predicted`, as a label file would give it."""
 
     @abstractmethod
-    def against_rest(self, label: int) -> tuple[Numbers, Numbers, Numbers]:
+    def against_rest(self, label: int) -> tuple[NumpyArray, NumpyArray, NumpyArray]:
         """One class, wherever it is known: whether each item has it, was given it, and its probability."""
 
     @abstractmethod
@@ -66,7 +64,7 @@ class Assessment(ABC):
         rows = rows[np.isfinite(self.doubt[rows])]
         return rows[np.argsort(-self.doubt[rows], kind="stable")]
 
-    def probability_of(self, label: int) -> Numbers:
+    def probability_of(self, label: int) -> NumpyArray:
         """(N,) the probability of one class, which is 0 if the model lacks it."""
         known = label < self.probabilities.shape[1]
         return self.probabilities[:, label] if known else np.zeros(len(self.y))
@@ -76,13 +74,13 @@ class ClassAssessment(Assessment):
     """One class an item."""
 
     @property
-    def right(self) -> Numbers:
+    def right(self) -> NumpyArray:
         return np.asarray(self.predicted == self.y)
 
     def text(self, answer: Any) -> str:
         return self.classes[int(answer)]
 
-    def against_rest(self, label: int) -> tuple[Numbers, Numbers, Numbers]:
+    def against_rest(self, label: int) -> tuple[NumpyArray, NumpyArray, NumpyArray]:
         return self.y == label, self.predicted == label, self.probability_of(label)
 
     def summary(self) -> dict[str, Any]:
@@ -99,13 +97,13 @@ class LabelSetAssessment(Assessment):
     """Several labels an item."""
 
     @property
-    def right(self) -> Numbers:
+    def right(self) -> NumpyArray:
         return np.asarray(((self.predicted == self.y) | np.isnan(self.y)).all(axis=1))
 
     def text(self, answer: Any) -> str:
         return LABEL_JOINT.join(self.classes[label] for label in np.flatnonzero(answer == 1))
 
-    def against_rest(self, label: int) -> tuple[Numbers, Numbers, Numbers]:
+    def against_rest(self, label: int) -> tuple[NumpyArray, NumpyArray, NumpyArray]:
         known = ~np.isnan(self.y[:, label])
         return self.y[known, label] == 1, self.predicted[known, label], self.probability_of(label)[known]
 
@@ -117,8 +115,8 @@ class LabelSetAssessment(Assessment):
         }
 
 
-def _figures(has: Numbers, given: Numbers, probability: Numbers) -> dict[str, Any]:
-    def share(flags: Numbers) -> float | None:
+def _figures(has: NumpyArray, given: NumpyArray, probability: NumpyArray) -> dict[str, Any]:
+    def share(flags: NumpyArray) -> float | None:
         return float(flags.mean()) if len(flags) else None
 
     # The area under the ROC curve is the chance that an item of the class outranks another. A tie counts

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import isotonic_regression, minimize
 
 from pixelfit.linalg.rows import blocks
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.targets.calibration import Calibration, best_class, split_top
 from pixelfit.targets.likelihood import COLDEST, HOTTEST, best_scale, sample_of
 from pixelfit.targets.targets import Targets
@@ -22,7 +22,7 @@ RECALL_ROUNDS = 20  # each class's offset moves the others' recalls, so they are
 
 
 def fit_calibration(
-    scores: Numbers, targets: Targets, class_weights: Numbers, recall: Mapping[int, float]
+    scores: NumpyArray, targets: Targets, class_weights: NumpyArray, recall: Mapping[int, float]
 ) -> Calibration:
     """A temperature and a bias for each class, then isotonic regression on the top probability."""
     temperature, biases = _temperature_and_biases(scores, targets, class_weights)
@@ -37,14 +37,14 @@ def fit_calibration(
 
 
 def _temperature_and_biases(
-    scores: Numbers, targets: Targets, class_weights: Numbers
-) -> tuple[float, Numbers]:
+    scores: NumpyArray, targets: Targets, class_weights: NumpyArray
+) -> tuple[float, NumpyArray]:
     """Weighting a class multiplies its odds, so the biases start from what undoes that."""
     sample = sample_of(scores, targets)
     expected = -np.log(np.where(class_weights > 0, class_weights, 1))
     stiffness = 1 / (BIAS_DEVIATION**2 * len(sample.weights))
 
-    def objective(x: Numbers) -> tuple[float, Numbers]:
+    def objective(x: NumpyArray) -> tuple[float, NumpyArray]:
         scaled, moves = sample.scores / np.exp(x[0]), x[1:]
         losses, gradients = targets.loss(scaled + (expected + moves), sample.matrix)
         slopes = np.r_[
@@ -58,7 +58,7 @@ def _temperature_and_biases(
     return float(sample.spread * np.exp(x[0])), expected + x[1:]
 
 
-def _curve(top: Numbers, right: Numbers, guess: float) -> tuple[Numbers, Numbers]:
+def _curve(top: NumpyArray, right: NumpyArray, guess: float) -> tuple[NumpyArray, NumpyArray]:
     """From the probability of a `guess` to a little short of certainty, through the shares found right."""
     count = len(top)
     edges = np.quantile(top, np.linspace(0, 1, np.clip(count // ROWS_A_POINT, 1, MAX_POINTS) + 1)[1:-1])
@@ -74,7 +74,7 @@ def _curve(top: Numbers, right: Numbers, guess: float) -> tuple[Numbers, Numbers
     return stated, np.r_[lowest, level.clip(lowest, highest), highest] + LEAST_SLOPE * stated
 
 
-def _offsets(scores: Numbers, y: Indices, recall: Mapping[int, float]) -> Numbers:
+def _offsets(scores: NumpyArray, y: Indices, recall: Mapping[int, float]) -> NumpyArray:
     """What to add to each class's score, so that a new item of it is found with the chance asked for."""
     offsets = np.zeros(scores.shape[1])
     for _ in range(RECALL_ROUNDS if len(recall) > 1 else 1):
@@ -85,7 +85,7 @@ def _offsets(scores: Numbers, y: Indices, recall: Mapping[int, float]) -> Number
     return offsets
 
 
-def threshold_for(margins: Numbers, share: float) -> float:
+def threshold_for(margins: NumpyArray, share: float) -> float:
     """The value that a new margin, drawn like these, lies above with the chance `share`."""
     margins = margins[np.isfinite(margins)]
     if not len(margins):

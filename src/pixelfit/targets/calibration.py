@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from pixelfit.linalg.rows import blocks
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.stored import Stored
 from pixelfit.targets.rule import Rule
 
@@ -29,19 +29,19 @@ class Calibration(Rule):
     """
 
     temperature: float
-    biases: Numbers  # (C,)
-    stated: Numbers  # (K,) top probabilities, rising
-    observed: Numbers  # (K,) how often each was right, rising
-    offsets: Numbers  # (C,)
+    biases: NumpyArray  # (C,)
+    stated: NumpyArray  # (K,) top probabilities, rising
+    observed: NumpyArray  # (K,) how often each was right, rising
+    offsets: NumpyArray  # (C,)
     tilted: bool = False
 
     kind = "one class"
     exclusive = True
 
-    def decide(self, scores: Numbers) -> Numbers:
+    def decide(self, scores: NumpyArray) -> NumpyArray:
         return best_class(scores + self.offsets if self.offsets.any() else scores)
 
-    def probabilities(self, scores: Numbers) -> Numbers:
+    def probabilities(self, scores: NumpyArray) -> NumpyArray:
         probabilities = np.empty(scores.shape)
         for part in blocks(*scores.shape):
             logits = scores[part].astype(np.float64) / self.temperature + self.biases
@@ -57,13 +57,13 @@ class Calibration(Rule):
         return probabilities
 
     @staticmethod
-    def confidence(probabilities: Numbers, answers: Numbers) -> Numbers:
+    def confidence(probabilities: NumpyArray, answers: NumpyArray) -> NumpyArray:
         return np.asarray(probabilities[np.arange(len(answers)), answers])
 
     least_sure = confidence
 
     @staticmethod
-    def margins(scores: Numbers) -> Numbers:
+    def margins(scores: NumpyArray) -> NumpyArray:
         best = np.partition(scores, -2, axis=1)
         return np.asarray(best[:, -1] - best[:, -2])
 
@@ -73,11 +73,11 @@ class Calibration(Rule):
         return cls(temperature, zeros, ends, ends, zeros)
 
     @staticmethod
-    def chosen(answers: Numbers) -> list[list[int]]:
+    def chosen(answers: NumpyArray) -> list[list[int]]:
         return list(answers[:, None].tolist())
 
     @staticmethod
-    def labels(answers: Numbers, classes: Numbers) -> Numbers:
+    def labels(answers: NumpyArray, classes: NumpyArray) -> NumpyArray:
         return np.asarray(classes[answers])
 
     def stored(self) -> Stored:
@@ -125,12 +125,12 @@ class Calibration(Rule):
         }
 
 
-def best_class(scores: Numbers) -> Indices:
+def best_class(scores: NumpyArray) -> Indices:
     """The class with the highest of each row's scores. Of equal scores, the first."""
     return np.asarray(scores.argmax(axis=1))
 
 
-def split_top(logits: Numbers) -> tuple[Numbers, Numbers]:
+def split_top(logits: NumpyArray) -> tuple[NumpyArray, NumpyArray]:
     """The (N,) softmax probability of the best class, and the (N, C) shares of the others in what is left."""
     others = np.maximum(logits, -1e300)  # a class that a fold never saw scores −∞
     best = others.max(axis=1)

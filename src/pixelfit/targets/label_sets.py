@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from pixelfit.nn.losses import label_hinge, log_sigmoid, sigmoid_cross_entropy
-from pixelfit.runtime.arrays import Array, Indices, Numbers
+from pixelfit.runtime.arrays import Array, Indices, NumpyArray
 from pixelfit.targets.assessment import LabelSetAssessment
 from pixelfit.targets.rule import Rule
 from pixelfit.targets.targets import BlindGuess, Measure, Targets
@@ -19,7 +19,7 @@ class LabelSets(Targets):
     answers_are_final = False
     rule = Thresholds
 
-    def matrix(self) -> Numbers:
+    def matrix(self) -> NumpyArray:
         return self.y
 
     @staticmethod
@@ -29,7 +29,7 @@ class LabelSets(Targets):
     hinge = staticmethod(label_hinge)
     log_probabilities = staticmethod(log_sigmoid)
 
-    def blind_guess(self, weights: Numbers) -> BlindGuess:
+    def blind_guess(self, weights: NumpyArray) -> BlindGuess:
         """Each label's log-odds. One that is never present, or never absent, cannot be learnt.
 
         Its odds would be 0 or infinite, so it gets half an item more on each side.
@@ -44,19 +44,19 @@ class LabelSets(Targets):
     def only(self, classes: Indices) -> Self:
         return type(self)(self.y[:, classes], len(classes))
 
-    def is_right(self, answers: Numbers) -> Numbers:
+    def is_right(self, answers: NumpyArray) -> NumpyArray:
         return np.asarray(((answers == self.y) | np.isnan(self.y)).all(axis=1))
 
     @staticmethod
-    def decide(scores: Numbers) -> Numbers:
+    def decide(scores: NumpyArray) -> NumpyArray:
         """Every label whose score is above 0."""
         return np.asarray(scores > 0)
 
-    def class_sizes(self, weights: Numbers | None = None) -> Numbers:
+    def class_sizes(self, weights: NumpyArray | None = None) -> NumpyArray:
         present = self.y == 1
         return np.asarray(present.sum(axis=0) if weights is None else weights @ present)
 
-    def item_weights(self, class_weights: Numbers) -> Numbers:
+    def item_weights(self, class_weights: NumpyArray) -> NumpyArray:
         """That of an item's weightiest label, or the least of all for an item that has none."""
         positive = class_weights[class_weights > 0]  # a label that no item has may have the weight 0
         least = positive.min() if len(positive) else 1.0
@@ -67,10 +67,10 @@ class LabelSets(Targets):
         sizes = np.where(self.y == 1, self.class_sizes(), np.inf)
         return np.where((self.y == 1).any(axis=1), sizes.argmin(axis=1), self.n_classes)
 
-    def groups_in_class(self, groups: Indices) -> Numbers:
+    def groups_in_class(self, groups: Indices) -> NumpyArray:
         return np.array([len(np.unique(groups[column == 1])) for column in self.y.T])
 
-    def marks(self, answers: Numbers) -> Numbers:
+    def marks(self, answers: NumpyArray) -> NumpyArray:
         """Two for each label found, and one against for each missed or wrongly given. That gives the F1."""
         found, wrong = answers & (self.y == 1), np.where(answers, self.y == 0, self.y == 1)
         return np.array([2 * found.sum(axis=1), wrong.sum(axis=1)], np.uint16)
@@ -83,13 +83,15 @@ class LabelSets(Targets):
         baseline = np.max(2 * found / np.maximum(given + present.sum(), 1))
         return {"f1": Measure("Micro F1", np.ones(len(self)), float(baseline))}
 
-    def fit_rule(self, scores: Numbers, class_weights: Numbers, recall: Mapping[int, float]) -> Thresholds:
+    def fit_rule(
+        self, scores: NumpyArray, class_weights: NumpyArray, recall: Mapping[int, float]
+    ) -> Thresholds:
         from pixelfit.targets.thresholding import fit_thresholds  # imports SciPy's optimisers
 
         return fit_thresholds(scores, self, recall)
 
     def assess(
-        self, classes: list[str], items: Sequence[str], scores: Numbers, rule: Rule
+        self, classes: list[str], items: Sequence[str], scores: NumpyArray, rule: Rule
     ) -> LabelSetAssessment:
         predicted, probabilities = rule.decide(scores), rule.probabilities(scores)
         own = self.y[:, : scores.shape[1]]

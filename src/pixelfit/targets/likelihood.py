@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.targets.targets import Targets
 
 # Few numbers are fitted, so this many scores settle them.
@@ -27,13 +27,13 @@ class Scaled(NamedTuple):
 class Sample:
     """Some held-out rows: finite scores with a spread of 1, and targets a little short of certainty."""
 
-    scores: Numbers  # (n, C)
-    matrix: Numbers  # (n, C)
-    weights: Numbers  # (n,), which sum to 1
+    scores: NumpyArray  # (n, C)
+    matrix: NumpyArray  # (n, C)
+    weights: NumpyArray  # (n,), which sum to 1
     spread: float  # what the scores were divided by
 
 
-def sample_of(scores: Numbers, targets: Targets, weights: Numbers | None = None) -> Sample:
+def sample_of(scores: NumpyArray, targets: Targets, weights: NumpyArray | None = None) -> Sample:
     """Targets follow Laplace's rule of succession, or a small set with no mistakes would mean certainty."""
     rows = np.flatnonzero(np.isfinite(scores.min(axis=1)))  # of the folds that knew every class
     rows = rows if len(rows) else np.arange(len(targets))
@@ -49,7 +49,7 @@ def sample_of(scores: Numbers, targets: Targets, weights: Numbers | None = None)
     return Sample(sample / spread, smoothed, shares / shares.sum(), spread)
 
 
-def best_scale(scores: Numbers, targets: Targets, weights: Numbers | None = None) -> Scaled:
+def best_scale(scores: NumpyArray, targets: Targets, weights: NumpyArray | None = None) -> Scaled:
     """The temperature at which held-out `scores` make `targets` likeliest, with a weight for each item."""
     sample = sample_of(scores, targets, weights)
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from pixelfit.nn.losses import cross_entropy, hinge, log_softmax
-from pixelfit.runtime.arrays import Array, Indices, Numbers
+from pixelfit.runtime.arrays import Array, Indices, NumpyArray
 from pixelfit.targets.assessment import ClassAssessment
 from pixelfit.targets.calibration import Calibration, best_class
 from pixelfit.targets.rule import Rule
@@ -18,7 +18,7 @@ class OneClass(Targets):
 
     rule = Calibration
 
-    def matrix(self) -> Numbers:
+    def matrix(self) -> NumpyArray:
         return np.asarray(self.y[:, None] == np.arange(self.n_classes), np.float32)
 
     @staticmethod
@@ -28,7 +28,7 @@ class OneClass(Targets):
     hinge = staticmethod(hinge)
     log_probabilities = staticmethod(log_softmax)
 
-    def blind_guess(self, weights: Numbers) -> BlindGuess:
+    def blind_guess(self, weights: NumpyArray) -> BlindGuess:
         """The logarithm of each class's share. A class with no items cannot be learnt, and scores −∞."""
         shares = self.class_sizes(weights)
         met, scores = np.flatnonzero(shares), np.full(self.n_classes, -np.inf)
@@ -38,29 +38,29 @@ class OneClass(Targets):
     def only(self, classes: Indices) -> Self:
         return type(self)(np.searchsorted(classes, self.y), len(classes))
 
-    def is_right(self, answers: Numbers) -> Numbers:
+    def is_right(self, answers: NumpyArray) -> NumpyArray:
         return np.asarray(answers == self.y)
 
     @staticmethod
-    def decide(scores: Numbers) -> Numbers:
+    def decide(scores: NumpyArray) -> NumpyArray:
         """The class with the highest score. Of equal scores, the first."""
         return best_class(scores)
 
-    def class_sizes(self, weights: Numbers | None = None) -> Numbers:
+    def class_sizes(self, weights: NumpyArray | None = None) -> NumpyArray:
         return np.bincount(self.y, weights, self.n_classes)
 
-    def item_weights(self, class_weights: Numbers) -> Numbers:
+    def item_weights(self, class_weights: NumpyArray) -> NumpyArray:
         return np.asarray(class_weights[self.y])
 
     def strata(self) -> Indices:
         return self.y
 
-    def groups_in_class(self, groups: Indices) -> Numbers:
+    def groups_in_class(self, groups: Indices) -> NumpyArray:
         return np.bincount(
             np.unique(groups * self.n_classes + self.y) % self.n_classes, minlength=self.n_classes
         )
 
-    def marks(self, answers: Numbers) -> Numbers:
+    def marks(self, answers: NumpyArray) -> NumpyArray:
         return np.array([answers == self.y, answers != self.y], np.uint8)
 
     def measures(self) -> dict[str, Measure]:
@@ -70,13 +70,15 @@ class OneClass(Targets):
             "balanced_accuracy": Measure("Balanced accuracy", 1 / sizes[self.y], 1 / np.count_nonzero(sizes)),
         }
 
-    def fit_rule(self, scores: Numbers, class_weights: Numbers, recall: Mapping[int, float]) -> Calibration:
+    def fit_rule(
+        self, scores: NumpyArray, class_weights: NumpyArray, recall: Mapping[int, float]
+    ) -> Calibration:
         from pixelfit.targets.calibrating import fit_calibration  # imports SciPy's optimisers
 
         return fit_calibration(scores, self, class_weights, recall)
 
     def assess(
-        self, classes: list[str], items: Sequence[str], scores: Numbers, rule: Rule
+        self, classes: list[str], items: Sequence[str], scores: NumpyArray, rule: Rule
     ) -> ClassAssessment:
         rows, known = np.arange(len(self)), self.y < scores.shape[1]
         predicted, probabilities = rule.decide(scores), rule.probabilities(scores)

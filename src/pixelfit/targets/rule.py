@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, ClassVar, Self
 
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.stored import Stored
 
 if TYPE_CHECKING:
@@ -19,26 +19,26 @@ class Rule(ABC):
     exclusive: ClassVar[bool]  # whether an item has exactly one class, so that the classes compete
 
     @abstractmethod
-    def decide(self, scores: Numbers) -> Numbers:
+    def decide(self, scores: NumpyArray) -> NumpyArray:
         """The answers for (N, C) scores."""
 
     @abstractmethod
-    def probabilities(self, scores: Numbers) -> Numbers:
+    def probabilities(self, scores: NumpyArray) -> NumpyArray:
         """(N, C) probabilities that come true as often as they say."""
 
     @staticmethod
     @abstractmethod
-    def confidence(probabilities: Numbers, answers: Numbers) -> Numbers:
+    def confidence(probabilities: NumpyArray, answers: NumpyArray) -> NumpyArray:
         """(N,) how likely each answer is to be right."""
 
     @staticmethod
     @abstractmethod
-    def least_sure(probabilities: Numbers, answers: Numbers) -> Numbers:
+    def least_sure(probabilities: NumpyArray, answers: NumpyArray) -> NumpyArray:
         """(N,) how likely the most doubtful decision in each answer is to be right."""
 
     @staticmethod
     @abstractmethod
-    def margins(scores: Numbers) -> Numbers:
+    def margins(scores: NumpyArray) -> NumpyArray:
         """(N,) how far each row of scores is from giving another answer, before any offset or threshold."""
 
     @classmethod
@@ -48,12 +48,12 @@ class Rule(ABC):
 
     @staticmethod
     @abstractmethod
-    def chosen(answers: Numbers) -> list[list[int]]:
+    def chosen(answers: NumpyArray) -> list[list[int]]:
         """For each item, the classes that its answer names."""
 
     @staticmethod
     @abstractmethod
-    def labels(answers: Numbers, classes: Numbers) -> Numbers:
+    def labels(answers: NumpyArray, classes: NumpyArray) -> NumpyArray:
         """The answers as `Model.predict` gives them."""
 
     @abstractmethod

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.optimize import minimize
 
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.targets.calibrating import threshold_for
 from pixelfit.targets.likelihood import best_scale, sample_of
 from pixelfit.targets.targets import Targets
@@ -16,14 +16,14 @@ DEVIATIONS = np.array([[0.5], [1.5]])
 LEAST_PROBABILITY = 0.1  # below which no label is given, however poorly the model finds it
 
 
-def fit_thresholds(scores: Numbers, targets: Targets, recall: Mapping[int, float]) -> Thresholds:
+def fit_thresholds(scores: NumpyArray, targets: Targets, recall: Mapping[int, float]) -> Thresholds:
     """Platt's scaling for each label, and the threshold that is best for its F1 or gives its `recall`."""
     sample = sample_of(scores, targets)
     temperature = best_scale(scores, targets).temperature
     logits = sample.scores * (sample.spread / temperature)
     stiffness = 1 / (DEVIATIONS**2 * len(logits))
 
-    def objective(flat: Numbers) -> tuple[float, Numbers]:
+    def objective(flat: NumpyArray) -> tuple[float, NumpyArray]:
         x = flat.reshape(2, -1)
         scaled = logits * np.exp(x[0])
         losses, gradients = targets.loss(scaled + x[1], sample.matrix)
@@ -39,7 +39,7 @@ def fit_thresholds(scores: Numbers, targets: Targets, recall: Mapping[int, float
     return Thresholds(rule.slopes, rule.biases, thresholds)
 
 
-def _best_f1(probabilities: Numbers) -> Numbers:
+def _best_f1(probabilities: NumpyArray) -> NumpyArray:
     """(C,) the highest F1 that each label can expect. It comes of giving the label wherever P > F1 / 2.
 
     That is a result of Lipton, Elkan and Naryanaswamy (2014). Going by the probabilities rather than by the

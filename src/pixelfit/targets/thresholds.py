@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from pixelfit.nn.losses import log_sigmoid
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.stored import Stored
 from pixelfit.targets.rule import Rule
 
@@ -20,30 +20,30 @@ if TYPE_CHECKING:
 class Thresholds(Rule):
     """A label's probability is sigmoid(slope · score + bias). It is given above its threshold."""
 
-    slopes: Numbers  # (C,), positive
-    biases: Numbers  # (C,)
-    thresholds: Numbers  # (C,), in the units of the scores
+    slopes: NumpyArray  # (C,), positive
+    biases: NumpyArray  # (C,)
+    thresholds: NumpyArray  # (C,), in the units of the scores
 
     kind = "several labels"
     exclusive = False
 
-    def decide(self, scores: Numbers) -> Numbers:
+    def decide(self, scores: NumpyArray) -> NumpyArray:
         return np.asarray(scores > self.thresholds)
 
-    def probabilities(self, scores: Numbers) -> Numbers:
+    def probabilities(self, scores: NumpyArray) -> NumpyArray:
         return np.asarray(np.exp(log_sigmoid(scores * self.slopes + self.biases)))
 
     @staticmethod
-    def confidence(probabilities: Numbers, answers: Numbers) -> Numbers:
+    def confidence(probabilities: NumpyArray, answers: NumpyArray) -> NumpyArray:
         """The chance that every label is right, given or withheld, were they independent."""
         return np.asarray(np.where(answers, probabilities, 1 - probabilities).prod(axis=1))
 
     @staticmethod
-    def least_sure(probabilities: Numbers, answers: Numbers) -> Numbers:
+    def least_sure(probabilities: NumpyArray, answers: NumpyArray) -> NumpyArray:
         return np.asarray(np.where(answers, probabilities, 1 - probabilities).min(axis=1))
 
     @staticmethod
-    def margins(scores: Numbers) -> Numbers:
+    def margins(scores: NumpyArray) -> NumpyArray:
         return np.asarray(np.abs(scores).min(axis=1))
 
     @classmethod
@@ -51,11 +51,11 @@ class Thresholds(Rule):
         return cls(np.full(n_classes, 1 / temperature), np.zeros(n_classes), np.zeros(n_classes))
 
     @staticmethod
-    def chosen(answers: Numbers) -> list[list[int]]:
+    def chosen(answers: NumpyArray) -> list[list[int]]:
         return [np.flatnonzero(row).tolist() for row in answers]
 
     @staticmethod
-    def labels(answers: Numbers, classes: Numbers) -> Numbers:
+    def labels(answers: NumpyArray, classes: NumpyArray) -> NumpyArray:
         return answers.astype(np.int64)
 
     def stored(self) -> Stored:

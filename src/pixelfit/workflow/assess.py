@@ -9,7 +9,7 @@ from pixelfit.data.feature_table import FeatureTable
 from pixelfit.data.items import Items, Origin
 from pixelfit.model import Model
 from pixelfit.report.contents import Reading, Report, Scored, Tested
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.jobs import Compute
 from pixelfit.selection.classes import match_classes
 from pixelfit.selection.estimate import estimate
@@ -46,7 +46,7 @@ def assess(choice: Choice, items: Items, test: Items | None, reading: Reading, s
 
 
 def score(
-    model: Model, items: Items, table: FeatureTable, compute: Compute, fair: Numbers | None = None
+    model: Model, items: Items, table: FeatureTable, compute: Compute, fair: NumpyArray | None = None
 ) -> Scored:
     """The model's answers on those `items` whose labels no model had a hand in, and that are `fair` game."""
     classes, targets = match_classes(model.class_names, items, type(model.rule))

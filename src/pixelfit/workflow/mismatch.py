@@ -5,7 +5,7 @@ import numpy as np
 from pixelfit.features.restore import parse_description
 from pixelfit.neighbors import nearest
 from pixelfit.report.contents import Report, Tested
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.text import quoted
 from pixelfit.selection.folds import stratified_sample
 
@@ -82,7 +82,7 @@ def _remote_share(report: Report, test: Tested) -> float:
     columns = parse_description(model.features).first_columns
     known, tested = (model.filled(part.table.block)[:, :columns] for part in (report.scored, test.scored))
 
-    def sample(X: Numbers, rows: Numbers, size: int) -> Numbers:
+    def sample(X: NumpyArray, rows: NumpyArray, size: int) -> NumpyArray:
         return np.asarray(X[rows[stratified_sample(np.zeros(len(rows), np.intp), size, 0)]])
 
     rows = sample(known, train, SAMPLE_ROWS)

@@ -13,7 +13,7 @@ from pixelfit.data.items import Dataset, Items, Request
 from pixelfit.features import Extractor, FeatureOptions, choose_extractors, extract
 from pixelfit.features.choice import PUBLISHED, settings_of
 from pixelfit.features.dinov2 import Dinov2
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError, check_at_least, check_choice
 from pixelfit.runtime.jobs import Compute
 from pixelfit.runtime.progress import note, progress_bar, show_progress
@@ -144,7 +144,7 @@ def _departure(extractor: Extractor) -> str:
 
 def _run(
     protocol: str, train: Items, test: Items, shots: int | None, seeds: range, compute: Compute
-) -> list[list[tuple[dict[str, Any], Numbers]]]:
+) -> list[list[tuple[dict[str, Any], NumpyArray]]]:
     """For each seed, each setting's parameters and three accuracies."""
     classes, targets = classes_of(train)
     names, truth = match_classes(label_names(classes), test, targets.rule)
@@ -160,7 +160,7 @@ def _run(
     return runs
 
 
-def _accuracies(scores: Numbers, truth: Targets) -> Numbers:
+def _accuracies(scores: NumpyArray, truth: Targets) -> NumpyArray:
     """Top-1, top-5 and balanced accuracy. Of equal scores, the earlier class ranks higher."""
     y, marks = truth.y, mark(truth, scores)
     known = y < scores.shape[1]
@@ -171,7 +171,7 @@ def _accuracies(scores: Numbers, truth: Targets) -> Numbers:
 
 
 def _rows(
-    data: str, features: str, shots: int | None, runs: list[list[tuple[dict[str, Any], Numbers]]]
+    data: str, features: str, shots: int | None, runs: list[list[tuple[dict[str, Any], NumpyArray]]]
 ) -> Iterator[ProbeRow]:
     for setting in zip(*runs, strict=True):
         chosen, figures = zip(*setting, strict=True)

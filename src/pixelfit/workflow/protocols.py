@@ -10,10 +10,10 @@ from pixelfit.classifiers.judging import mark, share_right
 from pixelfit.classifiers.knn.votes import vote_of
 from pixelfit.classifiers.linear import SOFTMAX, LinearSettings
 from pixelfit.classifiers.task import Split, Task
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.selection.folds import places_in_class
 
-Outcomes: TypeAlias = Iterator[tuple[dict[str, Any], Numbers]]  # parameters, and (test rows, C) scores
+Outcomes: TypeAlias = Iterator[tuple[dict[str, Any], NumpyArray]]  # parameters, and (test rows, C) scores
 
 DINO_K = (10, 20, 100, 200)
 DINO_TEMPERATURE = 0.07
@@ -21,7 +21,7 @@ DINOV2_C = 10 ** np.linspace(-6, 5, 45)
 CLIP_C = 0.316
 
 
-def dino_knn(task: Task, queries: Numbers, seed: int) -> Outcomes:
+def dino_knn(task: Task, queries: NumpyArray, seed: int) -> Outcomes:
     """Caron et al. 2021: by cosine, each of the k nearest votes exp(similarity / 0.07)."""
     counts = sorted({min(k, len(task.y)) for k in DINO_K})
     grid = [knn.KNNSettings(k, "cosine", "softmax", DINO_TEMPERATURE) for k in counts]
@@ -31,7 +31,7 @@ def dino_knn(task: Task, queries: Numbers, seed: int) -> Outcomes:
         yield {"k": k}, vote_of(task.y, stored.class_weights, settings).scores(*found)
 
 
-def dinov2_logreg(task: Task, queries: Numbers, seed: int) -> Outcomes:
+def dinov2_logreg(task: Task, queries: NumpyArray, seed: int) -> Outcomes:
     """DINOv2's evaluation code: choose among 45 values of C on a held-out tenth, then refit on all."""
     sizes = np.bincount(task.y)
     held_out = (
@@ -48,19 +48,19 @@ def dinov2_logreg(task: Task, queries: Numbers, seed: int) -> Outcomes:
     yield _fit_and_score(task, queries, float(C))
 
 
-def clip_logreg(task: Task, queries: Numbers, seed: int) -> Outcomes:
+def clip_logreg(task: Task, queries: NumpyArray, seed: int) -> Outcomes:
     """The example in CLIP's README: one fit at C = 0.316."""
     yield _fit_and_score(task, queries, CLIP_C)
 
 
-PROTOCOLS: dict[str, Callable[[Task, Numbers, int], Outcomes]] = {
+PROTOCOLS: dict[str, Callable[[Task, NumpyArray, int], Outcomes]] = {
     "dino-knn": dino_knn,
     "dinov2-logreg": dinov2_logreg,
     "clip-logreg": clip_logreg,
 }
 
 
-def _fit_and_score(task: Task, queries: Numbers, C: float) -> tuple[dict[str, Any], Numbers]:
+def _fit_and_score(task: Task, queries: NumpyArray, C: float) -> tuple[dict[str, Any], NumpyArray]:
     return {"C": C}, SOFTMAX.fit(task, _logistic(C, len(task.y), task.n_classes)).scores(queries)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from pixelfit.classifiers.projection import within_class_whitening
 from pixelfit.classifiers.task import Task
 from pixelfit.linalg.rows import blocks
-from pixelfit.runtime.arrays import Array, Indices, Numbers
+from pixelfit.runtime.arrays import Array, Indices, NumpyArray
 
 SAMPLES = 2048  # images drawn to measure the variation, or SAMPLES_PER_CLASS a class if that is more
 SAMPLES_PER_CLASS = 4
@@ -47,7 +47,7 @@ def fit_coordinates(task: Task, rows: Indices, random: np.random.Generator) -> C
     return Coordinates(mean, gain, gain[:, None] * whitening)
 
 
-def draw_tokens(X: Numbers, rows: Indices, count: int, random: np.random.Generator) -> Numbers:
+def draw_tokens(X: NumpyArray, rows: Indices, count: int, random: np.random.Generator) -> NumpyArray:
     """At most `count` different tokens of each of the images `X[rows]`. Only those are read from disk."""
     patches = random.random((len(rows), X.shape[1])).argsort(axis=1)[:, :count]
     return X[rows[:, None], patches]

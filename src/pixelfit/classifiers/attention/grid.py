@@ -7,7 +7,7 @@ from pixelfit.classifiers.attention.settings import AttentionSettings
 from pixelfit.classifiers.attention.training import fit, train
 from pixelfit.classifiers.minibatch import score_runs
 from pixelfit.classifiers.task import Family, GridScores, Split, Task
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 
 
 def default_grid(task: Task, splits: Sequence[Split], seed: int) -> list[AttentionSettings]:
@@ -23,7 +23,7 @@ def score_grid(task: Task, splits: Sequence[Split], grid: Sequence[AttentionSett
     return score_runs(task, splits, jobs, _train_and_score)
 
 
-def _train_and_score(job: tuple[Task, Split, AttentionSettings]) -> Numbers:
+def _train_and_score(job: tuple[Task, Split, AttentionSettings]) -> NumpyArray:
     task, split, settings = job
     return train(task, split.train, settings).scores(task.X, rows=split.test)
 

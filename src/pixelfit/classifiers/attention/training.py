@@ -14,7 +14,7 @@ from pixelfit.classifiers.task import Task, weighted_rows
 from pixelfit.nn.attention import attention_backward_queries, attention_forward
 from pixelfit.nn.layers import affine_backward, affine_forward
 from pixelfit.optim.descent import adam
-from pixelfit.runtime.arrays import Array, Indices, Numbers, to_numpy
+from pixelfit.runtime.arrays import Array, Indices, NumpyArray, to_numpy
 from pixelfit.runtime.progress import progress_bar
 from pixelfit.runtime.threads import serial_blas, stop_if_cancelled
 
@@ -71,7 +71,7 @@ def train(
     return Head(*arrays, loss_curve=tuple(np.reshape(losses, (course.epochs, -1)).mean(axis=1).tolist()))
 
 
-def draw_images(weights: Numbers, random: np.random.Generator) -> Indices:
+def draw_images(weights: NumpyArray, random: np.random.Generator) -> Indices:
     """One epoch's shuffled indices into `weights`. Each comes as often as its weight asks, give or take one.
 
     With equal weights, each comes once. Drawing a rare class's images more often gives the same mean gradient
@@ -106,7 +106,7 @@ def backprop(
     return float(losses.mean()), [dqueries, dw, db]
 
 
-def _initial(width: int, n_queries: int, guess: Numbers, random: np.random.Generator) -> list[Numbers]:
+def _initial(width: int, n_queries: int, guess: NumpyArray, random: np.random.Generator) -> list[NumpyArray]:
     """Queries, weights and a bias that give every image about the (C,) scores of the blind `guess`."""
     queries = QUERY_SCALE * random.standard_normal((width, n_queries), np.float32)
     w = WEIGHT_SCALE * random.standard_normal((n_queries * width, len(guess)), np.float32)
@@ -119,7 +119,9 @@ def _schedule(progress: float) -> float:
     return min(progress / WARM_UP, 1) * cosine_decay(progress)
 
 
-def _in_token_units(params: list[Array], coordinates: Coordinates) -> tuple[Numbers, Numbers, Numbers]:
+def _in_token_units(
+    params: list[Array], coordinates: Coordinates
+) -> tuple[NumpyArray, NumpyArray, NumpyArray]:
     """The queries, weights and bias that do to tokens as they are stored what `params` do in training."""
     (queries, w, b), (mean, gain, whitening) = map(to_numpy, params), map(to_numpy, coordinates)
     weights = whitening @ w.reshape(-1, len(mean), len(b))

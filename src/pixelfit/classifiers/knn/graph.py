@@ -2,20 +2,20 @@
 
 import numpy as np
 
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.graph import Graph, port
 
 SCAN_VALUES = 1 << 15  # stored values widened to float64 at a time: they stay in cache
 TINY = float(np.finfo(np.float64).tiny)
 
 
-def nearest_rows(g: Graph, row: str, stored: Numbers, metric: str, k: int) -> list[str]:
+def nearest_rows(g: Graph, row: str, stored: NumpyArray, metric: str, k: int) -> list[str]:
     """The (k,) float64 distances and the row numbers of the `stored` rows nearest to `row`, nearest first."""
     everyone = _distances(g, g.cast(row, np.float64), stored, metric)
     return g.several(2, "TopK", everyone, [k], largest=0)  # of equals, the first
 
 
-def _distances(g: Graph, query: str, stored: Numbers, metric: str) -> str:
+def _distances(g: Graph, query: str, stored: NumpyArray, metric: str) -> str:
     """(N,) float64 distances. A `Scan` over blocks keeps the rows in their own, often narrower, dtype."""
     count, width = stored.shape
     steps = -(-count // max(1, SCAN_VALUES // width))

@@ -12,7 +12,7 @@ from pixelfit.classifiers.knn.votes import vote_of
 from pixelfit.classifiers.task import ClassWeight, GridScores, Split, Task, class_weights
 from pixelfit.neighbors import METRICS
 from pixelfit.neighbors.subset import Subset
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.threads import map_threads
 
 # Roughly doubling, since accuracy changes slowly with k.
@@ -33,7 +33,7 @@ def score_grid(task: Task, splits: Sequence[Split], grid: Sequence[KNNSettings])
     rules = {settings.class_weight for settings in grid}
     weights = [{rule: _class_weights(task, split.train, rule) for rule in rules} for split in splits]
 
-    def score(settings: KNNSettings, found: list[tuple[Numbers, Indices]], fold: int) -> Numbers:
+    def score(settings: KNNSettings, found: list[tuple[NumpyArray, Indices]], fold: int) -> NumpyArray:
         vote = vote_of(task.y, weights[fold][settings.class_weight], settings)
         (distances, indices), needed = found[fold], settings.neighbors_needed(smallest)
         return vote.scores(distances[:, :needed], indices[:, :needed])
@@ -72,6 +72,6 @@ def _temperature(task: Task, rows: Indices, metric: str, k: int, seed: int) -> f
     return float(np.median(gaps) / np.log(k)) if len(gaps) else KNNSettings.temperature
 
 
-def _class_weights(task: Task, rows: Indices, class_weight: ClassWeight) -> Numbers:
+def _class_weights(task: Task, rows: Indices, class_weight: ClassWeight) -> NumpyArray:
     present = task.targets.take(rows).class_sizes() > 0
     return np.where(present, class_weights(task, rows, class_weight), 0.0)

@@ -10,7 +10,7 @@ from pixelfit.classifiers.classifier import Classifier
 from pixelfit.classifiers.knn.settings import KNNSettings
 from pixelfit.classifiers.knn.votes import vote_of
 from pixelfit.neighbors.subset import Subset
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.jobs import HERE, Compute
 from pixelfit.runtime.stored import Stored
 
@@ -25,24 +25,24 @@ UNKNOWN = -1  # in a file, where several labels a row are int8
 class StoredNeighbors(Classifier):
     """It refers to its training rows, and does not copy them."""
 
-    rows: Numbers  # (N, D)
-    labels: Numbers  # their `Targets.y`: (N,) classes, or (N, C) labels
-    class_weights: Numbers  # (C,)
+    rows: NumpyArray  # (N, D)
+    labels: NumpyArray  # their `Targets.y`: (N,) classes, or (N, C) labels
+    class_weights: NumpyArray  # (C,)
     settings: KNNSettings
 
-    def neighbors(self, X: Numbers, k: int, compute: Compute = HERE) -> tuple[Numbers, Indices]:
+    def neighbors(self, X: NumpyArray, k: int, compute: Compute = HERE) -> tuple[NumpyArray, Indices]:
         """The (Q, k) distances and row numbers of the stored rows nearest to each of (Q, D) rows."""
         if compute.device not in self._indexes:
             self._indexes[compute.device] = new_index(Subset(self.rows), self.settings.metric, compute.device)
         return self._indexes[compute.device].search(Subset(X), k, compute.executor)
 
-    def scores(self, X: Numbers, compute: Compute = HERE) -> Numbers:
+    def scores(self, X: NumpyArray, compute: Compute = HERE) -> NumpyArray:
         """(Q, C) results of the vote."""
         found = self.neighbors(X, self.settings.neighbors_needed(len(self.rows)), compute)
         return vote_of(self.labels, self.class_weights, self.settings).scores(*found)
 
     @property
-    def training_rows(self) -> tuple[Numbers, Numbers]:
+    def training_rows(self) -> tuple[NumpyArray, NumpyArray]:
         return self.rows, self.labels
 
     def stored(self) -> Stored:

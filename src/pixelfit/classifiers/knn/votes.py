@@ -9,7 +9,7 @@ import numpy as np
 from pixelfit.classifiers.knn.settings import KNNSettings
 from pixelfit.linalg.rows import blocks
 from pixelfit.nn.losses import label_signs
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.targets import OneClass
 
 if TYPE_CHECKING:
@@ -22,11 +22,11 @@ LARGEST = float(np.finfo(np.float64).max)
 class Vote(ABC):
     """How the labelled rows vote. Neighbours come nearest first. The first `n_neighbors` have a ballot."""
 
-    labels: Numbers  # `Targets.y` of the rows
-    class_weights: Numbers  # (C,)
+    labels: NumpyArray  # `Targets.y` of the rows
+    class_weights: NumpyArray  # (C,)
     settings: KNNSettings
 
-    def scores(self, distances: Numbers, indices: Indices) -> Numbers:
+    def scores(self, distances: NumpyArray, indices: Indices) -> NumpyArray:
         """(Q, C) scores, from the (Q, K) distances and row numbers of the neighbours."""
         scores = np.empty((len(indices), len(self.class_weights)))
         # A block at a time, so that nothing but the result grows with rows × classes.
@@ -35,14 +35,14 @@ class Vote(ABC):
         return scores
 
     @abstractmethod
-    def _count(self, distances: Numbers, indices: Indices) -> Numbers:
+    def _count(self, distances: NumpyArray, indices: Indices) -> NumpyArray:
         """`scores` of one block."""
 
     @abstractmethod
     def graph(self, g: "Graph", distances: str, indices: str) -> str:
         """(C,) float64 `scores`, from one row's (K,) neighbours."""
 
-    def _ballots(self, distances: Numbers) -> Numbers:
+    def _ballots(self, distances: NumpyArray) -> NumpyArray:
         """(Q, k) weights, of which the nearest neighbour's is about 1 at any scale of distances."""
         distances, nearest = distances[:, : self.settings.n_neighbors], distances[:, :1]
         if self.settings.weights == "uniform":
@@ -68,11 +68,11 @@ class Vote(ABC):
 class ClassVote(Vote):
     """Each neighbour votes for its class. A class's score is its share of the vote."""
 
-    def _count(self, distances: Numbers, indices: Indices) -> Numbers:
+    def _count(self, distances: NumpyArray, indices: Indices) -> NumpyArray:
         labels, count, n_classes = self.labels[indices], len(indices), len(self.class_weights)
         cells = labels[:, : self.settings.n_neighbors] + n_classes * np.arange(count)[:, None]
         # Classes are weighted after the count, so that equal counts stay exactly equal.
-        votes: Numbers = np.bincount(cells.ravel(), self._ballots(distances).ravel(), count * n_classes)
+        votes: NumpyArray = np.bincount(cells.ravel(), self._ballots(distances).ravel(), count * n_classes)
         votes = votes.reshape(count, n_classes) * self.class_weights
         votes[~votes.any(axis=1)] = self._fallback
         votes /= votes.sum(axis=1, keepdims=True)
@@ -97,7 +97,7 @@ class ClassVote(Vote):
         return g("Add", shares, g("Where", g("Equal", classes, winner), lead, 0.0))
 
     @property
-    def _fallback(self) -> Numbers:
+    def _fallback(self) -> NumpyArray:
         """The votes where every neighbour's class has the weight 0."""
         return self.class_weights if self.class_weights.any() else np.ones(len(self.class_weights))
 
@@ -108,11 +108,11 @@ class LabelVote(Vote):
     Each side gets half an average ballot more, so that a unanimous vote has finite odds.
     """
 
-    def _count(self, distances: Numbers, indices: Indices) -> Numbers:
+    def _count(self, distances: NumpyArray, indices: Indices) -> NumpyArray:
         signs, ballots = label_signs(self.labels[indices]), self._ballots(distances)
         voters, half = signs[:, : self.settings.n_neighbors], ballots.mean(axis=1, keepdims=True) / 2
         present, absent = (np.einsum("qk,qkc->qc", ballots, side) for side in (voters > 0, voters < 0))
-        scores: Numbers = np.log((present * self.class_weights + half) / (absent + half))
+        scores: NumpyArray = np.log((present * self.class_weights + half) / (absent + half))
         if self.settings.graded:
             answers = np.where(scores > 0, np.float32(1), np.float32(-1))
             agreement = signs * answers[:, None]
@@ -136,19 +136,19 @@ class LabelVote(Vote):
         return g("Add", scores, g("Mul", answers, lead))
 
 
-def vote_of(labels: Numbers, class_weights: Numbers, settings: KNNSettings) -> Vote:
+def vote_of(labels: NumpyArray, class_weights: NumpyArray, settings: KNNSettings) -> Vote:
     """The vote of rows with (N,) classes, or with (N, C) labels."""
     return (ClassVote if labels.ndim == 1 else LabelVote)(labels, class_weights.astype(np.float64), settings)
 
 
-def _lead(distances: Numbers, agree: Numbers, disagree: Numbers) -> Numbers:
+def _lead(distances: NumpyArray, agree: NumpyArray, disagree: NumpyArray) -> NumpyArray:
     """other / (own + other) for each of (Q, A) answers, given (Q, K, A) masks of the neighbours.
 
     `own` is the distance to the nearest neighbour that agrees, and `other` to the nearest that does not.
     Where there is none, the furthest neighbour stands in. A lead is from 0 to 1, so it changes no answer.
     """
 
-    def nearest(mask: Numbers) -> Numbers:
+    def nearest(mask: NumpyArray) -> NumpyArray:
         first = np.where(mask.any(axis=1), mask.argmax(axis=1), -1)
         return np.take_along_axis(distances, first, axis=1)
 

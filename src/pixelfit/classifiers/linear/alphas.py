@@ -10,7 +10,7 @@ from pixelfit.classifiers.strays import find_strays
 from pixelfit.classifiers.task import Split, Task
 from pixelfit.linalg.rows import moments
 from pixelfit.neighbors.subset import Subset
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 
 # The weakest penalties take the most passes, and mostly help when there are few rows of good features. So two
 # more of them are tried only up to this many rows × columns × classes, where they cost about a second.
@@ -18,7 +18,7 @@ SMALL_TASK = 1 << 25
 SAMPLE_ROWS = 512
 
 
-def scale_alpha(variances: Numbers, count: float) -> float:
+def scale_alpha(variances: NumpyArray, count: float) -> float:
     """The total variance over 10·N. Read as a Gaussian prior, that penalty gives scores a variance of 10."""
     return (float(variances.sum()) or 1.0) / (10 * count)
 
@@ -32,8 +32,8 @@ def scale_alpha_of(task: Task, rows: Indices) -> float:
     return scale_alpha(_variances_without_strays(task, rows, task.sample_weight), count)
 
 
-def _variances_without_strays(task: Task, rows: Indices, weights: Numbers | None = None) -> Numbers:
-    def variances_of(rows: Indices) -> Numbers:
+def _variances_without_strays(task: Task, rows: Indices, weights: NumpyArray | None = None) -> NumpyArray:
+    def variances_of(rows: Indices) -> NumpyArray:
         return moments(task.X, rows, None if weights is None else weights[rows])[1]
 
     variances = variances_of(rows)
@@ -50,7 +50,7 @@ def default_grid(
     return [LinearSettings(loss, centre * 4.0**power) for power in range(4, weakest - 1, -1)]
 
 
-def _usual_variances(task: Task) -> Numbers:
+def _usual_variances(task: Task) -> NumpyArray:
     """Each column's variance, or that of the 95% most usual rows if the others hold nine tenths of it.
 
     A code for missing values, such as −9999, may fill too many cells for their rows to count as strays.

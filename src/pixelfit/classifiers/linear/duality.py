@@ -18,10 +18,10 @@ import numpy as np
 
 from pixelfit.classifiers.linear.passes import NeedsPasses, Query
 from pixelfit.classifiers.linear.problem import Problem, penalty
-from pixelfit.runtime.arrays import Array, Numbers
+from pixelfit.runtime.arrays import Array, NumpyArray
 
 
-def lower_bound(problem: Problem, alpha: float, multipliers: Array, flows: Numbers) -> NeedsPasses[float]:
+def lower_bound(problem: Problem, alpha: float, multipliers: Array, flows: NumpyArray) -> NeedsPasses[float]:
     """The bound that the (N, C) `multipliers` give once they are balanced. Finding G takes one pass."""
     losses = problem.losses
     factors = losses.balancing_factors(flows)

@@ -19,7 +19,7 @@ from pixelfit.classifiers.linear.svm import SVMSolver
 from pixelfit.classifiers.strays import ABSURD, find_strays
 from pixelfit.classifiers.task import GridScores, Split, Task, warn_of_divergence, weighted_rows
 from pixelfit.linalg.rows import blocks, moments
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.jobs import run_jobs
 from pixelfit.runtime.threads import serial_blas
@@ -52,7 +52,7 @@ class AlphaSweep:
     candidates: dict[float, list[int]]  # by alpha
     stray_limit: float  # see `UNSOLVABLE`
 
-    def weighted_rows(self, task: Task) -> tuple[Indices, Numbers]:
+    def weighted_rows(self, task: Task) -> tuple[Indices, NumpyArray]:
         rows, weights = weighted_rows(task, self.train, self.settings.class_weight)
         return rows, weights / weights.sum()
 
@@ -71,7 +71,7 @@ def score_grid(task: Task, splits: Sequence[Split], grid: Sequence[LinearSetting
         by_split = list(run_jobs(executor, partial(_score_split, task.for_job(), grid), splits))
         yield from ((index, [scores[index][0] for scores in by_split]) for index in range(len(grid)))
         return
-    waiting: dict[int, dict[int, LinearFit | Numbers]] = defaultdict(dict)
+    waiting: dict[int, dict[int, LinearFit | NumpyArray]] = defaultdict(dict)
     for (candidate, split), fitted in fit_grid(task, [split.train for split in splits], grid):
         if fault := _divergence(fitted, grid[candidate]):
             warn_of_divergence(candidate, fault)
@@ -86,7 +86,7 @@ def score_grid(task: Task, splits: Sequence[Split], grid: Sequence[LinearSetting
             yield candidate, scores
 
 
-def _score_split(task: Task, grid: Sequence[LinearSettings], split: Split) -> dict[int, list[Numbers]]:
+def _score_split(task: Task, grid: Sequence[LinearSettings], split: Split) -> dict[int, list[NumpyArray]]:
     return dict(score_grid(task, [split], grid))
 
 
@@ -181,7 +181,7 @@ def _fit_together(
             finished.clear()
 
 
-def _needs_float64(sweeps: list[AlphaSweep], variances: Numbers, count: int) -> bool:
+def _needs_float64(sweeps: list[AlphaSweep], variances: NumpyArray, count: int) -> bool:
     """Whether float32 would lose the answer, or would save no time."""
     alphas = [alpha for sweep in sweeps for alpha in sweep.candidates]
     svm_alphas = [alpha for sweep in sweeps if sweep.settings.loss == "svm" for alpha in sweep.candidates]

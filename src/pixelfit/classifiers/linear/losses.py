@@ -11,7 +11,7 @@ import numpy as np
 from array_api_compat import array_namespace, device
 
 from pixelfit.nn import losses as plain
-from pixelfit.runtime.arrays import Array, Numbers
+from pixelfit.runtime.arrays import Array, NumpyArray
 from pixelfit.targets import LabelSets, OneClass, Targets
 
 LINK = 1e-10  # this share of the flow is spread over every pair of classes, which makes the factors unique
@@ -57,7 +57,7 @@ class Losses(ABC):
         """Weighted (n, C) multipliers, summed in groups that push the biases alike. See `duality`."""
 
     @abstractmethod
-    def balancing_factors(self, flows: Numbers) -> Numbers:
+    def balancing_factors(self, flows: NumpyArray) -> NumpyArray:
         """Factors from 0 to 1, by which to multiply `flows` so that the pushes on each bias cancel."""
 
     @abstractmethod
@@ -100,7 +100,7 @@ class ClassLosses(Losses):
         """(C, C). Entry [c, j], for rows of class c against class j, pushes bias c up and bias j down."""
         return targets.T @ multipliers
 
-    def balancing_factors(self, flows: Numbers) -> Numbers:
+    def balancing_factors(self, flows: NumpyArray) -> NumpyArray:
         """(C, 1): one for each class's rows, so that as much flows into each class as out of it."""
         linked = flows / (flows.sum() or 1.0) + LINK / flows.size
         net_outflow = np.diag(linked.sum(axis=1)) - linked.T
@@ -140,7 +140,7 @@ class LabelLosses(Losses):
         xp = array_namespace(targets)
         return xp.stack([xp.sum(multipliers * side, axis=0) for side in (targets > 0, targets < 0)])
 
-    def balancing_factors(self, flows: Numbers) -> Numbers:
+    def balancing_factors(self, flows: NumpyArray) -> NumpyArray:
         """(2, C): each label's stronger push is scaled down to its weaker one."""
         return np.asarray(flows.min(axis=0) / np.where(flows > 0, flows, 1))
 

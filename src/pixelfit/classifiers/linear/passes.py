@@ -18,7 +18,7 @@ from pixelfit.classifiers.task import Task
 from pixelfit.linalg.products import thin_product
 from pixelfit.linalg.rows import BLOCK_VALUES, blocks, is_mapped, take
 from pixelfit.optim.lbfgs import Point, Search
-from pixelfit.runtime.arrays import Array, Indices, Numbers
+from pixelfit.runtime.arrays import Array, Indices, NumpyArray
 from pixelfit.runtime.threads import serial_blas, stop_if_cancelled, stream_threads
 
 TILE_VALUES = 4 * BLOCK_VALUES  # values of X in a tile: it is still in cache when its second product starts
@@ -55,7 +55,7 @@ class Tiles:
     parts: list[slice]  # of `rows`
     y: Array  # `task.y[rows]`
     dtype: type[np.floating[Any]]
-    mean: Numbers  # (D,)
+    mean: NumpyArray  # (D,)
     subtracts: bool  # whether `mean` is taken from each row, rather than accounted for in the bias
     kept: dict[int, Array] | None
 
@@ -63,7 +63,7 @@ class Tiles:
     def losses(self) -> Losses:
         return LOSSES[type(self.task.targets)]
 
-    def array(self, values: Numbers) -> Array:
+    def array(self, values: NumpyArray) -> Array:
         return self.task.compute.put(np.asarray(values, self.dtype))
 
     def read(self, part: slice) -> Array:
@@ -87,8 +87,8 @@ def cut_tiles(
     task: Task,
     rows: Indices,
     strays: Strays,
-    mean: Numbers,
-    variances: Numbers,
+    mean: NumpyArray,
+    variances: NumpyArray,
     dtype: type[np.floating[Any]],
 ) -> Tiles:
     """Tiles of `rows`, whose columns have the given moments. Their size does not depend on the threads."""

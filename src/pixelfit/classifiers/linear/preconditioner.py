@@ -15,7 +15,7 @@ import numpy as np
 
 from pixelfit.linalg.products import thin_product
 from pixelfit.linalg.spectrum import ROWS_PER_AXIS, covariance, principal_axes
-from pixelfit.runtime.arrays import Array, Indices, Numbers
+from pixelfit.runtime.arrays import Array, Indices, NumpyArray
 
 ORDINARY_SPREAD = 100  # columns whose variance is within this factor of the median are not rescaled
 # All D axes are always found up to the first number of columns (1 ms), and never beyond the second (150 ms).
@@ -37,7 +37,7 @@ class Preconditioner:
     mix: Array = None  # (K, K), from `basis` to `axes`
     leftover: Array = None  # (D,), each scaled column's variance outside `basis`
 
-    def converted(self, convert: Callable[[Numbers], Array]) -> "Preconditioner":
+    def converted(self, convert: Callable[[NumpyArray], Array]) -> "Preconditioner":
         arrays = (getattr(self, field.name) for field in fields(self))
         return Preconditioner(*(array if array is None else convert(array) for array in arrays))
 
@@ -60,7 +60,7 @@ class Preconditioner:
 
 
 def build_preconditioner(
-    X: Numbers, rows: Indices, mean: Numbers, variances: Numbers, alpha: float, flops: float
+    X: NumpyArray, rows: Indices, mean: NumpyArray, variances: NumpyArray, alpha: float, flops: float
 ) -> tuple[Preconditioner, bool]:
     """The best one that about `flops` can buy, for penalties down to `alpha`.
 
@@ -93,8 +93,8 @@ def build_preconditioner(
 
 
 def _principal_directions(
-    X: Numbers, rows: Indices, mean: Numbers, scale: Numbers, flops: float
-) -> tuple[Numbers, Numbers, float]:
+    X: NumpyArray, rows: Indices, mean: NumpyArray, scale: NumpyArray, flops: float
+) -> tuple[NumpyArray, NumpyArray, float]:
     """Of `X[rows] / scale`: the (K,) variances along (D, K) directions, and the variance in all D."""
     count, width = len(rows), len(mean)
     affordable = width <= NEVER_COMPLETE and (2 * count + EIGH_FLOPS * width) * width**2 <= 2 * flops

@@ -12,7 +12,7 @@ from pixelfit.classifiers.linear.passes import Tiles
 from pixelfit.classifiers.linear.preconditioner import Preconditioner
 from pixelfit.classifiers.linear.settings import LinearFit, LinearSettings
 from pixelfit.optim.lbfgs import History, Point, dot
-from pixelfit.runtime.arrays import Array, Indices, Numbers, to_numpy
+from pixelfit.runtime.arrays import Array, Indices, NumpyArray, to_numpy
 from pixelfit.targets import BlindGuess
 
 # L-BFGS remembers as many steps as fit in HISTORY_VALUES numbers, within these limits.
@@ -58,11 +58,11 @@ class Problem:
             return targets
         return targets.T[self.tiles.task.compute.put(self.classes)].T
 
-    def constant_model(self, biases: Numbers) -> Array:
+    def constant_model(self, biases: NumpyArray) -> Array:
         """The model that gives every row the scores `biases`."""
         return self.tiles.array(np.c_[np.zeros((len(biases), len(self.tiles.mean))), biases])
 
-    def start(self, biases: Numbers) -> tuple[Array, History]:
+    def start(self, biases: NumpyArray) -> tuple[Array, History]:
         """A constant model, and an empty history for L-BFGS."""
         x = self.constant_model(biases)
         return x, History(x, history_length(x.shape[0] * x.shape[1]), self.losses.separate_problems(len(x)))

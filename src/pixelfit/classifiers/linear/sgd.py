@@ -10,11 +10,13 @@ from pixelfit.linalg.rows import moments
 from pixelfit.linalg.spectrum import principal_axes
 from pixelfit.optim.descent import sgd
 from pixelfit.optim.lbfgs import dot
-from pixelfit.runtime.arrays import Array, Indices, Numbers, to_numpy
+from pixelfit.runtime.arrays import Array, Indices, NumpyArray, to_numpy
 from pixelfit.runtime.threads import serial_blas, stop_if_cancelled
 
 
-def fit_sgd(task: Task, rows: Indices, weights: Numbers, alpha: float, settings: LinearSettings) -> LinearFit:
+def fit_sgd(
+    task: Task, rows: Indices, weights: NumpyArray, alpha: float, settings: LinearSettings
+) -> LinearFit:
     """Descend from zero on `rows`, which are drawn in proportion to their `weights`.
 
     A given learning rate is used as it is, on the rows as they are. "auto" centres the rows, gives their main
@@ -36,7 +38,7 @@ def fit_sgd(task: Task, rows: Indices, weights: Numbers, alpha: float, settings:
         mean, unit, rate = np.zeros(task.X.shape[1]), 1.0, float(settings.learning_rate)
     dtype = np.result_type(task.X, np.float32)
 
-    def array(values: Numbers) -> Array:
+    def array(values: NumpyArray) -> Array:
         return task.compute.put(values.astype(dtype, copy=False))
 
     W, b = array(np.zeros((len(mean), len(classes)))), array(np.zeros(len(classes)))

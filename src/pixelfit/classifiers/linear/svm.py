@@ -23,7 +23,7 @@ from pixelfit.classifiers.linear.passes import NeedsPasses, Query, in_passes
 from pixelfit.classifiers.linear.problem import Problem, allowed_gap, penalty, without_bias
 from pixelfit.classifiers.linear.settings import LinearFit
 from pixelfit.optim.lbfgs import Point, SearchState, dot, lbfgs
-from pixelfit.runtime.arrays import Array, Numbers, to_numpy
+from pixelfit.runtime.arrays import Array, NumpyArray, to_numpy
 
 # These set the speed and not the answer. They gave the fewest passes over tables, pixels and embeddings.
 ROUND_ACCURACY = 0.07  # a round ends when L-BFGS expects to gain this share of what new multipliers would
@@ -50,7 +50,7 @@ class _RoundEnd:
 
     next_start: Point  # the same model, under the new multipliers and width
     true_loss: float  # with sharp corners
-    flows: Numbers  # the new multipliers, summed as `duality` needs them
+    flows: NumpyArray  # the new multipliers, summed as `duality` needs them
 
 
 class _Bounds:

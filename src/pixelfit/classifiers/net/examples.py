@@ -9,7 +9,7 @@ from pixelfit.classifiers.net.settings import NetSettings
 from pixelfit.classifiers.projection import Projection
 from pixelfit.classifiers.strays import Strays, find_strays
 from pixelfit.classifiers.task import Task, weighted_rows
-from pixelfit.runtime.arrays import Array, Indices, Numbers
+from pixelfit.runtime.arrays import Array, Indices, NumpyArray
 from pixelfit.targets import BlindGuess, Targets
 
 HELD_VALUES = 1 << 26  # 256 MB of projected rows are kept in memory; more are projected batch by batch
@@ -27,7 +27,7 @@ class Examples:
     rows: Indices
     guess: BlindGuess  # the network has an output for each of its learnable classes
     targets: Targets  # for each position, in those classes
-    weights: Numbers  # for each position; their mean is 1
+    weights: NumpyArray  # for each position; their mean is 1
     projection: Projection
     strays: Strays  # they have no say in the projection, and are learnt from as mended
     held: Array = None  # (len(rows), K), once projected
@@ -60,7 +60,7 @@ class Examples:
         count = len(self.rows)
         if count <= WINDOW or self.held is not None:
             return random.permutation(count)
-        order: Numbers = (random.permutation(np.arange(0, count, RUN))[:, None] + np.arange(RUN)).ravel()
+        order: NumpyArray = (random.permutation(np.arange(0, count, RUN))[:, None] + np.arange(RUN)).ravel()
         order = order[order < count]
         for start in range(0, count, WINDOW):
             random.shuffle(order[start : start + WINDOW])

@@ -13,7 +13,7 @@ from pixelfit.classifiers.net.settings import NetSettings, plan
 from pixelfit.classifiers.net.training import Trainer
 from pixelfit.classifiers.task import GridScores, Split, Task
 from pixelfit.linalg.rows import blocks
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 
 # Hidden layers, dropout, and multiples of the automatic alpha and epochs; the most often useful first.
 CANDIDATES = [
@@ -57,7 +57,7 @@ def score_grid(task: Task, splits: Sequence[Split], grid: Sequence[NetSettings])
         yield from score_runs(task, splits, jobs, _train_and_score)
 
 
-def _train_and_score(job: tuple[Examples, Indices, NetSettings]) -> Numbers:
+def _train_and_score(job: tuple[Examples, Indices, NetSettings]) -> NumpyArray:
     examples, test, settings = job
     trainer, X = Trainer(examples, settings), examples.task.X
     list(trainer.epochs())

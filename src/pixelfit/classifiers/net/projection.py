@@ -14,7 +14,7 @@ from pixelfit.classifiers.projection import Projection, standardize
 from pixelfit.classifiers.task import Task
 from pixelfit.linalg.rows import map_rows
 from pixelfit.linalg.spectrum import principal_axes
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.threads import serial_blas
 
 SAMPLE_ROWS = 4096  # enough to place a few hundred directions
@@ -50,7 +50,7 @@ def fit_projection(
         return replace(columns, axes=_axes(sample, classes, n_components))
 
 
-def _axes(sample: Numbers, y: Indices, n_components: int | Literal["auto"]) -> Numbers | None:
+def _axes(sample: NumpyArray, y: Indices, n_components: int | Literal["auto"]) -> NumpyArray | None:
     """(D, K) scaled principal directions of `sample`, or None where the columns themselves serve better."""
     (count, width), classes = sample.shape, len(np.unique(y))
     usual = max(COMPONENTS, min(classes, MAX_COMPONENTS))
@@ -81,7 +81,7 @@ def _axes(sample: Numbers, y: Indices, n_components: int | Literal["auto"]) -> N
     return np.ascontiguousarray(axes[:, keep] * gains, np.float32)
 
 
-def _whitening(variances: Numbers, separation: Numbers, count: int) -> Numbers:
+def _whitening(variances: NumpyArray, separation: NumpyArray, count: int) -> NumpyArray:
     """The factor for each direction, after which their variances have a mean of 1.
 
     Giving all the same variance would raise noise as much as signal, so each variance only becomes its square
@@ -93,7 +93,7 @@ def _whitening(variances: Numbers, separation: Numbers, count: int) -> Numbers:
     return np.asarray(np.sqrt(wanted / wanted.mean() / variances))
 
 
-def _between_classes(columns: Numbers, y: Indices) -> Numbers:
+def _between_classes(columns: NumpyArray, y: Indices) -> NumpyArray:
     """Each column's variance between the means of the classes."""
     labels, sizes = np.unique(y, return_counts=True)
     means = np.stack([columns[y == label].mean(axis=0) for label in labels]).astype(np.float64)

@@ -16,7 +16,7 @@ from pixelfit.classifiers.stack import AffineStack
 from pixelfit.classifiers.task import Task
 from pixelfit.linalg.rows import blocks
 from pixelfit.optim.descent import OPTIMIZERS
-from pixelfit.runtime.arrays import Numbers, to_numpy
+from pixelfit.runtime.arrays import NumpyArray, to_numpy
 from pixelfit.runtime.progress import progress_bar
 from pixelfit.runtime.threads import map_threads, serial_blas, stop_if_cancelled, thread_count
 
@@ -121,13 +121,13 @@ def fit(task: Task, settings: NetSettings, watch: Callable[[Trainer], None] | No
     return trainer.fitted()
 
 
-def _tiles(param: Numbers, threaded: bool) -> list[slice]:
+def _tiles(param: NumpyArray, threaded: bool) -> list[slice]:
     """Equal runs of rows: an even number of them, unless `param` is small."""
     count = 2 * ceil(param.size / (2 * TILE_VALUES)) if threaded and param.size > TILE_VALUES / 4 else 1
     return blocks(len(param), 1, ceil(len(param) / count))
 
 
-def _initial(sizes: tuple[int, ...], scale: float | None, random: np.random.Generator) -> list[Numbers]:
+def _initial(sizes: tuple[int, ...], scale: float | None, random: np.random.Generator) -> list[NumpyArray]:
     """[W1, b1, W2, b2, ...]: zero biases, and Gaussian weights that keep outputs on their inputs' scale."""
     params = []
     for layer, (inputs, outputs) in enumerate(pairwise(sizes), start=2):

@@ -14,7 +14,7 @@ from pixelfit.data.labels import array_labels, named_labels
 from pixelfit.data.lazy import RowNumbers
 from pixelfit.data.refusals import parsing, reading
 from pixelfit.data.splits import assemble
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError, check_choice
 
 CIFAR_BATCH = re.compile(r"(data_batch_\d+|test_batch|train|test)(\.bin)?")
@@ -49,7 +49,7 @@ def _part(batches: Sequence[Path], request: Request) -> Items:
     )
 
 
-def _binary(path: Path) -> tuple[Numbers, dict[str, Any]]:
+def _binary(path: Path) -> tuple[NumpyArray, dict[str, Any]]:
     size = path.stat().st_size
     layouts = [["label"], ["coarse_label", "fine_label"]]
     if path.stem in ("train", "test"):
@@ -65,7 +65,7 @@ def _binary(path: Path) -> tuple[Numbers, dict[str, Any]]:
     )
 
 
-def _pickled(path: Path) -> tuple[Numbers, dict[str, Any]]:
+def _pickled(path: Path) -> tuple[NumpyArray, dict[str, Any]]:
     batch = load_plain(path)
     rows = batch.get("data")
     columns = {
@@ -84,7 +84,7 @@ def _label_column(columns: Sequence[str], request: Request) -> str:
     return request.label_column.removesuffix("s")
 
 
-def _class_numbers(values: Any, count: int) -> Numbers:
+def _class_numbers(values: Any, count: int) -> NumpyArray:
     labels = array_labels(values, count)
     if labels is None or labels.dtype.kind not in "iu":
         raise InputError("This is not a CIFAR batch: its labels are not whole numbers.")

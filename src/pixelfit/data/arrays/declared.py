@@ -8,7 +8,7 @@ from typing import IO, Any, Literal
 
 import numpy as np
 
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 
 MAX_UNPACKED_BYTES = 32 << 30  # three times ImageNet as 2,048 float32 features
@@ -29,12 +29,12 @@ class Declared:
         """In bytes."""
         return math.prod(self.shape) * self.dtype.itemsize
 
-    def mapped(self, path: Path, offset: int) -> Numbers:
+    def mapped(self, path: Path, offset: int) -> NumpyArray:
         """The array, left in its file."""
         self._check(path.stat().st_size - offset)
         return np.memmap(path, self.dtype, "r", offset, self.shape, self.order)
 
-    def unpacked(self, stream: IO[bytes] | BufferedIOBase, at_most: int) -> Numbers:
+    def unpacked(self, stream: IO[bytes] | BufferedIOBase, at_most: int) -> NumpyArray:
         """The array, read from the rest of a stream that cannot be longer than `at_most` bytes."""
         self._check(at_most)
         if self.size > MAX_UNPACKED_BYTES:

@@ -12,7 +12,7 @@ from pixelfit.data.arrays.memory import numeric_part
 from pixelfit.data.items import Dataset, Items, Request
 from pixelfit.data.refusals import parsing, reading
 from pixelfit.data.splits import assemble, role_in_name
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import listed
 
@@ -54,7 +54,7 @@ def _plain(name: str) -> str:
     return re.sub(r"\.gz$|idx\d?|[-._]", "", name.lower())
 
 
-def _array(path: Path) -> Numbers:
+def _array(path: Path) -> NumpyArray:
     with path.open("rb") as file, parsing("IDX"):
         zipped = file.peek(2)[:2] == b"\x1f\x8b"  # browsers unzip a download and keep its name
         stream = gzip.GzipFile(fileobj=file) if zipped else file

@@ -17,7 +17,7 @@ from pixelfit.data.lazy import RowNumbers
 from pixelfit.data.refusals import reading
 from pixelfit.data.tables.frames import is_frame, read_frame
 from pixelfit.linalg.rows import as_rows
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 
 
@@ -70,7 +70,7 @@ def _labelled(part: Items, y: Any, groups: Any, multi_label: bool) -> Items:
     )
 
 
-def _as_inputs(X: Numbers) -> Numbers:
+def _as_inputs(X: NumpyArray) -> NumpyArray:
     """Finite (N, D) vectors, or (N, H, W) or (N, H, W, C) images. A mapped file stays mapped."""
     if X.size == 0 or X.ndim not in (2, 3, 4):
         raise InputError(
@@ -84,7 +84,7 @@ def _as_inputs(X: Numbers) -> Numbers:
     return rows.view(np.uint8) if rows.dtype == bool else rows
 
 
-def _as_numbers(X: Any) -> Numbers:
+def _as_numbers(X: Any) -> NumpyArray:
     if np.ma.is_masked(X):
         raise InputError("The data has masked values. Fill them in, or remove their rows.")
     try:
@@ -99,7 +99,7 @@ def _as_numbers(X: Any) -> Numbers:
         ) from error
 
 
-def _finite(X: Numbers) -> Numbers:
+def _finite(X: NumpyArray) -> NumpyArray:
     """`X`, checked, and laid out as compiled loops expect."""
     if not (X.dtype.isnative and X.flags.aligned):
         X = X.astype(X.dtype.newbyteorder("="))
@@ -108,7 +108,7 @@ def _finite(X: Numbers) -> Numbers:
     return X
 
 
-def _as_images(X: Numbers) -> Numbers:
+def _as_images(X: NumpyArray) -> NumpyArray:
     if X.dtype == bool:
         X = X * np.uint8(255)
     if X.ndim == 3:
@@ -148,7 +148,7 @@ def listed_images(values: list[Any]) -> Items:
                 f"Item {row} (counting from 0) has shape {array.shape}. "
                 "In a list of images, each is a path, (H, W) or (H, W, 3)."
             )
-        image: Numbers = _as_images(_finite(array[None]))[0]
+        image: NumpyArray = _as_images(_finite(array[None]))[0]
         return image
 
     inputs = [encoded(row, value) for row, value in enumerate(values)]

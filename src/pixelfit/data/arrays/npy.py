@@ -15,7 +15,7 @@ from pixelfit.data.items import Dataset, Request
 from pixelfit.data.refusals import parsing
 from pixelfit.data.splits import assemble, role_in_name, role_of
 from pixelfit.linalg.rows import blocks
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 
 _HEADER_BYTES = 1 << 14  # NumPy itself refuses a header of over 10,000
@@ -40,12 +40,12 @@ def read_npy(path: Path, request: Request) -> Dataset:
     return Dataset(numeric_part(load_npy(path)))
 
 
-def load_npy(path: Path) -> Numbers:
+def load_npy(path: Path) -> NumpyArray:
     """The array of an .npy file, memory-mapped."""
     path.stat()  # a missing file is not a damaged one
     with parsing(".npy"), np.errstate(over="ignore"):
         try:
-            array: Numbers = np.lib.format.open_memmap(path, mode="r")  # as np.load, but for .npy alone
+            array: NumpyArray = np.lib.format.open_memmap(path, mode="r")  # as np.load, but for .npy alone
         except MemoryError as error:  # mapping takes none, so the header asked for it
             raise ValueError("its header is too long") from error
         except ValueError as error:
@@ -60,7 +60,7 @@ def load_npy(path: Path) -> Numbers:
 def read_npz(path: Path, request: Request) -> Dataset:
     """`X` and `y`, or the same for each part, as `x_train` and `y_test`."""
 
-    def load(name: str) -> Numbers:
+    def load(name: str) -> NumpyArray:
         member = members[name]
         with parsing(".npz"), archive.open(member) as stream:
             declared, offset = _npy_header(stream.read(_HEADER_BYTES))
@@ -79,7 +79,7 @@ def read_safetensors(path: Path, request: Request) -> Dataset:
     """The names of an .npz, memory-mapped. Only bfloat16, which NumPy lacks, is copied, into float32."""
     from safetensors import safe_open
 
-    def load(name: str) -> Numbers:
+    def load(name: str) -> NumpyArray:
         kind, start = header[name]["dtype"], header[name]["data_offsets"][0]
         if kind not in _SAFETENSORS_DTYPES:
             raise InputError(f"{name} has dtype {kind}. Save it as float16, bfloat16 or float32.")
@@ -105,14 +105,14 @@ def _npy_header(head: bytes) -> tuple[Declared, int]:
     return Declared(shape, dtype, "F" if fortran else "C"), stream.tell()
 
 
-def _widen_bfloat16(halves: Numbers) -> Numbers:
+def _widen_bfloat16(halves: NumpyArray) -> NumpyArray:
     words, flat = np.empty(halves.size, np.uint32), halves.reshape(-1)
     for block in blocks(halves.size, 1):
         words[block] = flat[block].astype(np.uint32) << 16
     return words.view(np.float32).reshape(halves.shape)
 
 
-def _by_name(names: Sequence[str], load: Callable[[str], Numbers], request: Request) -> Dataset:
+def _by_name(names: Sequence[str], load: Callable[[str], NumpyArray], request: Request) -> Dataset:
     slots: dict[str, dict[str, str]] = {}  # role, then kind
     for name in names:
         role = role_in_name(name) or "train"

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pixelfit.data.refusals import parsing
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 
 
@@ -55,8 +55,8 @@ class _Array:
         self.array = _from_buffer(contents, dtype, shape, "F" if fortran else "C")
 
 
-def _from_buffer(contents: bytes, dtype: _Dtype, shape: Any, order: Any) -> Numbers:
-    array: Numbers = np.frombuffer(contents, dtype.dtype).reshape(shape, order=order)
+def _from_buffer(contents: bytes, dtype: _Dtype, shape: Any, order: Any) -> NumpyArray:
+    array: NumpyArray = np.frombuffer(contents, dtype.dtype).reshape(shape, order=order)
     return array
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import Image
 
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 
 if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
@@ -85,7 +85,7 @@ def _nclx_profile(primaries: int, transfer: int) -> bytes | None:
     )
 
 
-def _light(signal: Numbers, transfer: int) -> Numbers:
+def _light(signal: NumpyArray, transfer: int) -> NumpyArray:
     """The light shown for each signal in 0..1, with white at 1. Viewers take video's curve for sRGB's."""
     if transfer in _GAMMAS:
         return np.asarray(signal ** _GAMMAS[transfer])

@@ -15,7 +15,7 @@ from PIL import Image, PngImagePlugin, UnidentifiedImageError
 from pixelfit.data.images.colour import profile_of
 from pixelfit.data.images.stored import MAX_PIXELS, StoredImage
 from pixelfit.data.images.stored import UnreadableImage as UnreadableImage
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 
 _SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".tif", ".tiff", ".bmp", ".gif"}
@@ -124,7 +124,7 @@ def _exact_png(stored: StoredImage, file: IO[bytes], depth: int) -> StoredImage:
     if not (depth == 16 or (depth in (2, 4) and stored.bands == 2)):
         return stored
 
-    def samples() -> Numbers:
+    def samples() -> NumpyArray:
         from imagecodecs import png_decode
 
         file.seek(0)

@@ -15,7 +15,7 @@ from pixelfit.data.images.levels import Levels, to_bytes
 from pixelfit.data.images.nominal import NominalLevels
 from pixelfit.data.images.stored import FAINT, Bands, StoredImage, UnreadableImage, band_indices, is_opacity
 from pixelfit.data.items import Encoded, Request
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.files import PathLike
 
@@ -46,7 +46,7 @@ def read_image(
     white_level: float | None = None,
     bands: Bands | None = None,
     black_level: float = 0,
-) -> Numbers:
+) -> NumpyArray:
     """The upright (H, W, 3) uint8 pixels of an image file, as a viewer shows them on a white page.
 
     `white_level` and `black_level` are the values shown as white and black in an image of more than 8 bits:
@@ -109,7 +109,7 @@ def inspect(source: Encoded, levels: Levels = AS_VIEWED) -> Header:
         return Header(width, height, stored.deep, len(_picture_bands(stored, levels)) == 1)
 
 
-def deep_samples(source: Encoded, levels: Levels) -> Numbers | None:
+def deep_samples(source: Encoded, levels: Levels) -> NumpyArray | None:
     """The (H, W, 1 or 3) values that make an image's picture, or None if they have 8 bits or fewer."""
     if isinstance(source, np.ndarray):
         return None if source.dtype == np.uint8 else levels.chosen(source[None])[0]
@@ -117,7 +117,7 @@ def deep_samples(source: Encoded, levels: Levels) -> Numbers | None:
         return stored.samples()[..., _picture_bands(stored, levels)] if stored.deep else None
 
 
-def from_pillow(image: Image.Image) -> Numbers:
+def from_pillow(image: Image.Image) -> NumpyArray:
     """The upright samples of an image that the caller opened: uint8 RGB, or deep grey."""
     image.load()
     stored = from_image(image)
@@ -127,7 +127,7 @@ def from_pillow(image: Image.Image) -> Numbers:
     )
 
 
-def as_image(picture: Numbers) -> Image.Image:
+def as_image(picture: NumpyArray) -> Image.Image:
     """An (H, W, C) uint8 picture as Pillow holds it."""
     return Image.fromarray(picture[..., 0] if picture.shape[-1] == 1 else picture)
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from pixelfit.data.images.stored import Bands, UnreadableImage, band_indices, is_opacity
 from pixelfit.linalg.rows import as_rows, blocks
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 
 Range: TypeAlias = tuple[float, float]  # the values of black and of white
@@ -41,7 +41,7 @@ class Levels:
         fields = asdict(self).items()
         return {"levels": {key: list(value) if isinstance(value, tuple) else value for key, value in fields}}
 
-    def chosen(self, images: Numbers) -> Numbers:
+    def chosen(self, images: NumpyArray) -> NumpyArray:
         """The (N, H, W, 1 or 3) samples that make the pictures of (N, H, W) or (N, H, W, C) images."""
         images = images[..., None] if images.ndim == 3 else images
         count = images.shape[3]
@@ -51,11 +51,11 @@ class Levels:
             return np.stack([self._over_white(rgba) for rgba in images])
         return images[..., band_indices(count, None, self.bands)]
 
-    def pictures(self, images: Numbers, ranges: Numbers) -> Numbers:
+    def pictures(self, images: NumpyArray, ranges: NumpyArray) -> NumpyArray:
         """(N, H, W, 1 or 3) uint8 pictures of images whose `ranges` are known."""
         return to_bytes(self.chosen(images), ranges)
 
-    def ranges(self, images: Numbers) -> Numbers:
+    def ranges(self, images: NumpyArray) -> NumpyArray:
         """(N, 2) black and white for an array of images. One image in unknown units refuses the array."""
         if images.dtype == np.uint8 and not self._has_small_integers:
             return np.broadcast_to(BYTES, (len(images), 2))
@@ -74,7 +74,7 @@ class Levels:
             raise InputError(f"Cannot use the array: {self._outside(low, high)}.")
         return np.array(ranges).reshape(-1, 2)
 
-    def file_range(self, samples: Numbers, full_scale: int | None) -> Range:
+    def file_range(self, samples: NumpyArray, full_scale: int | None) -> Range:
         """Black and white for the (H, W, 1 or 3) samples of a deep file that can hold up to `full_scale`."""
         low, dark, bright, high = spreads_of(samples[None])[0].tolist()
         if math.isnan(low):
@@ -85,7 +85,7 @@ class Levels:
             return 0.0, full_scale  # a photo that was saved in 16 bits, for a model of ordinary photos
         raise UnreadableImage(self._outside(low, high))
 
-    def spreads(self, images: Numbers) -> Numbers:
+    def spreads(self, images: NumpyArray) -> NumpyArray:
         """`spreads_of` the chosen bands, a block at a time."""
         spans = blocks(len(images), math.prod(images.shape[1:]))
         return np.concatenate([np.empty((0, 4)), *(spreads_of(self.chosen(images[rows])) for rows in spans)])
@@ -122,14 +122,14 @@ class Levels:
             f"{self.black:g} to {self.white:g}. Scale it as the training images were, or give it in 8 bits"
         )
 
-    def _over_white(self, rgba: Numbers) -> Numbers:
+    def _over_white(self, rgba: NumpyArray) -> NumpyArray:
         colours, alpha = rgba[..., :3], rgba[..., 3:]
         if self.doubts_files and not is_opacity(alpha, colours, in_doubt=False):
             return colours
         return np.asarray(np.rint(255 - (255 - colours) * (alpha / 255)), np.uint8)
 
 
-def spreads_of(images: Numbers) -> Numbers:
+def spreads_of(images: NumpyArray) -> NumpyArray:
     """(N, 4): each image's lowest value, the two ends of its bulk, and its highest. Only numbers count."""
     values = images.reshape(len(images), -1)
     if values.dtype.kind == "f" and not (finite := np.isfinite(values)).all():
@@ -141,7 +141,7 @@ def spreads_of(images: Numbers) -> Numbers:
     return np.stack(ends, axis=1, dtype=np.float64)
 
 
-def evenly(values: Numbers, most: int) -> Numbers:
+def evenly(values: NumpyArray, most: int) -> NumpyArray:
     """Up to `most` of the columns, placed by the golden ratio so as to favour no band and no stripe."""
     if values.shape[1] <= most:
         return values
@@ -156,7 +156,7 @@ def holds(levels: Range, low: float, high: float, overshoot: float = OVERSHOOT) 
     return black - slack <= low and high <= white + slack and not centred
 
 
-def to_bytes(samples: Numbers, ranges: Range | Numbers) -> Numbers:
+def to_bytes(samples: NumpyArray, ranges: Range | NumpyArray) -> NumpyArray:
     """`samples` as uint8, given black and white for all, or (N, 2) for each along the first axis.
 
     NaN is black.

@@ -16,7 +16,7 @@ from pixelfit.data.images.levels import (
     power_above,
 )
 from pixelfit.linalg.rows import as_rows
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 
 
@@ -27,7 +27,7 @@ class NominalLevels(Levels):
     white_level: float | None = None
     black_level: float = 0.0
 
-    def file_range(self, samples: Numbers, full_scale: int | None) -> Range:
+    def file_range(self, samples: NumpyArray, full_scale: int | None) -> Range:
         floats, level = samples.dtype.kind == "f", self.white_level
         peak = float(samples.max(initial=0, where=np.isfinite(samples)))
         own = power_above(peak if floats else max(255, peak))
@@ -48,10 +48,10 @@ class Version1Levels(NominalLevels):
     def describe(self) -> dict[str, Any]:
         return {"value_range": [self.black, self.white], "white_level": self.white_level}
 
-    def ranges(self, images: Numbers) -> Numbers:
+    def ranges(self, images: NumpyArray) -> NumpyArray:
         return np.broadcast_to(self._whole_range(images) if images.size else BYTES, (len(images), 2))
 
-    def _whole_range(self, images: Numbers) -> Range:
+    def _whole_range(self, images: NumpyArray) -> Range:
         trained = self.black, self.white
         if images.dtype == np.uint8:
             return (

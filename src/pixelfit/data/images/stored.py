@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from PIL import Image
 
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 
 Bands: TypeAlias = tuple[int, ...]  # three for colour or one for grey, numbered from 1
@@ -35,7 +35,7 @@ class StoredImage:
     size: tuple[int, int]  # width and height, before any EXIF turn
     bands: int
     colours: int | None  # how many of the first bands are the picture: 1 or 3, or None if it does not say
-    samples: Callable[[], Numbers]  # decodes (H, W, bands) values, with all their bits
+    samples: Callable[[], NumpyArray]  # decodes (H, W, bands) values, with all their bits
     exif: Callable[[], Image.Exif]
     upright: bool = False  # the reader has made the EXIF turn already
     image: Image.Image | None = None  # present where Pillow shows the file as it should be shown
@@ -68,7 +68,7 @@ def band_indices(count: int, colours: int | None, bands: Bands | None) -> list[i
     return [band - 1 for band in bands]
 
 
-def is_opacity(alpha: Numbers, colours: Numbers, in_doubt: bool) -> bool:
+def is_opacity(alpha: NumpyArray, colours: NumpyArray, in_doubt: bool) -> bool:
     """Whether an 8-bit band that is marked as alpha is one, rather than a measurement such as infrared.
 
     A mark that is `in_doubt` is believed only of a cut-out or a drawing, which is clear or solid over most of

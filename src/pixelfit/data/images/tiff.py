@@ -9,7 +9,7 @@ from PIL import ExifTags, Image
 from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from pixelfit.data.images.stored import MAX_PIXELS, StoredImage, UnreadableImage
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 
 MAX_SAMPLES = 4 * MAX_PIXELS  # over all bands: as many as in the largest RGBA image
 
@@ -30,10 +30,10 @@ def read_tiff(file: IO[bytes], pages_as_bands: bool) -> StoredImage | None:
         return None
     height, width = shape
 
-    def samples() -> Numbers:
+    def samples() -> NumpyArray:
         if math.prod(source.shape) > MAX_SAMPLES:
             raise UnreadableImage(f"its {count} bands hold more values than the limit of {MAX_SAMPLES:,}")
-        values: Numbers = source.asarray(maxworkers=1)
+        values: NumpyArray = source.asarray(maxworkers=1)
         if values.dtype.kind == "c":
             raise UnreadableImage("it holds complex numbers: save their magnitudes instead")
         return values[..., None] if band_axis is None else np.moveaxis(values, band_axis, 2)

@@ -30,7 +30,7 @@ from pixelfit.data.refusals import parsing, reading
 from pixelfit.data.splits import split_rows
 from pixelfit.data.tables.delimited import text_of
 from pixelfit.linalg.rows import blocks
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.files import PathLike, replacing_together
 from pixelfit.runtime.text import counted, quoted
@@ -166,7 +166,7 @@ def read_embeddings(folder: Path, request: Request) -> Dataset:
         return Dataset(*(_restore(part, described[name]) for name, part in parts.items()))
 
 
-def _with_edits(folder: Path, fresh: Sheet, features: Sequence[Numbers]) -> tuple[Sheet, int, bool]:
+def _with_edits(folder: Path, fresh: Sheet, features: Sequence[NumpyArray]) -> tuple[Sheet, int, bool]:
     """As `carry_edits`, from the items.csv that is in `folder`."""
     meta = _read_meta(folder)
     if not (folder / _ITEMS).exists():
@@ -191,7 +191,7 @@ def _is_untouched(folder: Path, meta: dict[str, Any]) -> bool:
         return bool(zlib.crc32((folder / _ITEMS).read_bytes()) == meta.get("items_crc32"))
 
 
-def _write_npy(path: Path, pieces: Sequence[Numbers]) -> None:
+def _write_npy(path: Path, pieces: Sequence[NumpyArray]) -> None:
     dtype, shape = np.result_type(*pieces), (sum(map(len, pieces)), *pieces[0].shape[1:])
     with path.open("wb") as file:
         np.lib.format.write_array_header_1_0(
@@ -252,7 +252,7 @@ def _read_meta(folder: Path) -> dict[str, Any]:
     return meta
 
 
-def _read_extra(path: Path, count: int) -> Numbers:
+def _read_extra(path: Path, count: int) -> NumpyArray:
     with reading(path):
         array = load_npy(path)
         if (array.ndim, array.dtype.kind) != _EXTRAS[path.name] or len(array) != count:

@@ -19,7 +19,7 @@ from pixelfit.data.layouts.metadata import is_metadata, with_metadata
 from pixelfit.data.layouts.sort_record import NO_LABEL, REVIEW, Sorting, read_sorting
 from pixelfit.data.layouts.walk import Listing, Place, content_hash
 from pixelfit.data.splits import ROLES, assemble
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import counted, quoted
 
@@ -111,7 +111,7 @@ def _notes_on_folders(class_folders: Sequence[Place], sorting: Sorting) -> list[
     return notes
 
 
-def _one_item_a_photo(items: Items, roles: Numbers) -> tuple[Items, Numbers]:
+def _one_item_a_photo(items: Items, roles: NumpyArray) -> tuple[Items, NumpyArray]:
     """The copies of a photo as one item, with the label of each folder that has one. Also their rows."""
     assert items.labels is not None
     copies: Mapping[tuple[str, str], list[int]] = defaultdict(list)

@@ -14,7 +14,7 @@ from pixelfit.data.merge import row_identity
 from pixelfit.data.refusals import reading
 from pixelfit.data.splits import role_of
 from pixelfit.data.tables.delimited import open_table, text_of
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.tables import csv_text, spreadsheet_bytes
 from pixelfit.runtime.text import quoted, unquote_cell
@@ -94,7 +94,7 @@ def described_by(sheet: Sheet, part: Items, edited: bool) -> tuple[Items, list[s
     return part, [role_of(cell) or "train" for cell in sheet.get("part", [])]
 
 
-def relabelled(sheet: Sheet, original: Sheet) -> Numbers:
+def relabelled(sheet: Sheet, original: Sheet) -> NumpyArray:
     """(N,) flags: the rows whose labels a person has changed."""
     changed = np.zeros(len(original["item"]), bool)
     for heading in (heading for heading in sheet if heading.startswith("label")):
@@ -104,7 +104,11 @@ def relabelled(sheet: Sheet, original: Sheet) -> Numbers:
 
 
 def carry_edits(
-    edited: Sheet, original: Sheet | None, earlier: Numbers, fresh: Sheet, row_of: Callable[[int], Numbers]
+    edited: Sheet,
+    original: Sheet | None,
+    earlier: NumpyArray,
+    fresh: Sheet,
+    row_of: Callable[[int], NumpyArray],
 ) -> tuple[Sheet, int, bool]:
     """`fresh` with a person's edits, the number of items that they touch, and whether any found no place.
 
@@ -140,7 +144,7 @@ def carry_edits(
     return result, len(touched), lost
 
 
-def _keys(name: str, features: Numbers) -> list[Hashable]:
+def _keys(name: str, features: NumpyArray) -> list[Hashable]:
     """What an item is known by from one run to the next. A row number alone could be any other data's."""
     by_features = row_identity(name, features)
     return [by_features] if name.isdecimal() else [os.path.abspath(name), by_features]  # noqa: PTH100
@@ -181,5 +185,5 @@ def _known_headings(columns: Sequence[str], label_column: str | None) -> list[st
     return headings
 
 
-def _texts(values: Numbers | None, count: int) -> list[str]:
+def _texts(values: NumpyArray | None, count: int) -> list[str]:
     return [""] * count if values is None else list(map(str, values.tolist()))

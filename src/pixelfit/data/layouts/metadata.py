@@ -13,7 +13,7 @@ from pixelfit.data.joining import concatenate, matched
 from pixelfit.data.layouts.walk import Place
 from pixelfit.data.refusals import reading
 from pixelfit.data.tables.label_files import read_table
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import quoted
 
@@ -49,7 +49,7 @@ def with_metadata(
     row_of = {_spelling(path): row for row, path in enumerate(listed.inputs)}
     rows = np.array([row_of.get(_spelling(path), -1) for path in items.inputs])
 
-    def aligned(values: Numbers | None, blank: object) -> Numbers | None:
+    def aligned(values: NumpyArray | None, blank: object) -> NumpyArray | None:
         if values is None:
             return None
         values = values.astype(str) if blank == "" else values

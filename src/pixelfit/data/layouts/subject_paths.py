@@ -8,7 +8,7 @@ import numpy as np
 from pixelfit.data.items import Dataset, Images, Items
 from pixelfit.data.tables.headings import SUBJECT_WORDS
 from pixelfit.data.tables.subjects import FEWEST_SUBJECTS
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.text import quoted
 
 _SUBJECT = re.compile(rf"(?<![a-z])(?:{'|'.join(sorted(SUBJECT_WORDS))}|person)[-_ ]?\d+")
@@ -39,7 +39,7 @@ def grouped_by_path(dataset: Dataset) -> Dataset:
     return Dataset(replace(train, groups=subjects, notes=(*train.notes, note)), test)
 
 
-def _subjects(items: Items) -> Numbers:
+def _subjects(items: Items) -> NumpyArray:
     """The subject in each path, or "". Of several, such as a patient and her lesion, the outermost."""
     matches = (_SUBJECT.search(name.lower()) for name in items.names)
     return np.array([match[0] if match else "" for match in matches], str)

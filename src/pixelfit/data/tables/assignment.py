@@ -10,7 +10,7 @@ from pixelfit.data.tables.headings import answering, shown
 from pixelfit.data.tables.image_columns import Located
 from pixelfit.data.tables.sheet import Column, Sheet
 from pixelfit.data.tables.split_columns import SplitColumn
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import quoted
 
@@ -26,7 +26,7 @@ class Roles:
     notes: list[str] = field(default_factory=list)
     images: Located | None = None
     labels: Labels = Labels(None)  # noqa: RUF009
-    origins: Numbers | None = None
+    origins: NumpyArray | None = None
     split: SplitColumn | None = None
 
     def take(self, role: str, columns: Iterable[Column]) -> list[Column]:

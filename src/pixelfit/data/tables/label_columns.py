@@ -17,7 +17,7 @@ from pixelfit.data.tables.headings import (
 from pixelfit.data.tables.leaks import follows, is_running_number
 from pixelfit.data.tables.sheet import Column, sampled_rows
 from pixelfit.data.tables.subjects import is_fold, is_group_heading, is_identifier, looks_like_names
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import quoted
 
@@ -176,7 +176,7 @@ def _is_bookkeeping(column: Column) -> bool:
     return bool(column.words & REMARK_WORDS) or is_fold(column) or not column.name
 
 
-def _yes(columns: Sequence[Column]) -> Numbers:
+def _yes(columns: Sequence[Column]) -> NumpyArray:
     """(N, C): where these columns of flags say yes."""
     return np.column_stack([np.asarray(column.flags) == 1 for column in columns])
 

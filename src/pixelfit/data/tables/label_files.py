@@ -20,7 +20,7 @@ from pixelfit.data.tables.roles import Given, decide_roles
 from pixelfit.data.tables.sheet import Column
 from pixelfit.data.tables.subjects import joined
 from pixelfit.data.tables.text_files import load_delimited, load_json_lines
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import quoted
 
@@ -88,7 +88,7 @@ def _origin_notes(roles: Roles) -> list[str]:
     return [f"A model labelled or picked items of {quoted([roles.file])}."]
 
 
-def _groups(columns: Sequence[Column]) -> Numbers | None:
+def _groups(columns: Sequence[Column]) -> NumpyArray | None:
     """Rows that any of the columns links share a group, named after the first of them."""
     cells = [["" if text.lower() in _NO_SUBJECT else text for text in column.texts] for column in columns]
     if len(cells) < 2:

@@ -7,7 +7,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 
 _NUMBER = re.compile(r"\s*[+\-−]?(\d[\d.,]*|[.,]\d+)(e[+-]?\d+)?\s*|\s*[+-]?(nan|inf)\s*", re.IGNORECASE)
 _THOUSANDS = re.compile(r"\s*[+\-−]?[1-9]\d{0,2},\d{3}\s*")
@@ -42,7 +42,7 @@ def mostly_numbers(cells: Sequence[str]) -> bool:
     return 2 * sum(is_number(cell) or cell.strip().lower() in _TRUTHS for cell in filled) > len(filled)
 
 
-def narrowed(values: Numbers) -> Numbers:
+def narrowed(values: NumpyArray) -> NumpyArray:
     """`values` as uint8 where they allow it, which is an eighth of the memory for a table of pixels."""
     if not values.size or not (values.min() >= 0 and values.max() <= 255):
         return values
@@ -61,7 +61,7 @@ class NumberParser:
     commas: dict[int, tuple[int, str]] = field(default_factory=dict)  # by column: the row and the cell
     bad: dict[int, tuple[int, str]] = field(default_factory=dict)
 
-    def parse(self, lines: list[str]) -> Numbers:
+    def parse(self, lines: list[str]) -> NumpyArray:
         """Rows of cells joined by `SEPARATOR`, as float64 with NaN for gaps and for bad cells."""
         values = _all_at_once(lines, self.width)
         self.has_points = self.has_points or any("." in line for line in lines)
@@ -86,7 +86,7 @@ class NumberParser:
                 self.commas.setdefault(column, (row, cell))
                 self.has_decimal_commas |= not _THOUSANDS.fullmatch(cell)
 
-    def _cell_by_cell(self, lines: list[str]) -> Numbers:
+    def _cell_by_cell(self, lines: list[str]) -> NumpyArray:
         values = np.empty((len(lines), self.width))
         for row, line in enumerate(lines):
             cells = line.split(SEPARATOR, self.width - 1)
@@ -102,7 +102,7 @@ def _in_plain_spelling(text: str) -> str:
     return text.replace(",", ".").replace("−", "-")
 
 
-def _all_at_once(lines: list[str], width: int) -> Numbers | None:
+def _all_at_once(lines: list[str], width: int) -> NumpyArray | None:
     """None if any cell needs a closer look."""
     if not all(map(str.strip, lines)):
         return None

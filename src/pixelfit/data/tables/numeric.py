@@ -13,7 +13,7 @@ from pixelfit.data.tables.headings import PIXEL, shown
 from pixelfit.data.tables.numbers import NOT_A_NUMBER, is_gap, is_number
 from pixelfit.data.tables.sheet import Column, Sheet, stacked
 from pixelfit.linalg.rows import blocks
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.text import quoted
 
@@ -47,11 +47,11 @@ def numeric_source(roles: Roles) -> Images | FeatureTable:
     return FeatureTable.of(TableBlock(X, headings=headings, gaps=_has_gaps(X), spare=spare, faults=faults))
 
 
-def _spare_numbers(column: Column) -> Numbers:
+def _spare_numbers(column: Column) -> NumpyArray:
     return np.full(column.length, np.nan, np.float32) if column.numbers is None else column.numbers.copy()
 
 
-def _has_gaps(X: Numbers) -> bool:
+def _has_gaps(X: NumpyArray) -> bool:
     return X.dtype.kind == "f" and any(np.isnan(X[rows]).any() for rows in blocks(len(X), X.shape[1]))
 
 
@@ -68,7 +68,7 @@ def _fault(sheet: Sheet, column: Column) -> str:
     )
 
 
-def _pixel_grid(features: Sequence[Column]) -> Numbers | None:
+def _pixel_grid(features: Sequence[Column]) -> NumpyArray | None:
     """The (H, W) place of each pixel in `features`, if they are named pixel0, pixel1... or 1x1, 1x2..."""
     matches = [PIXEL.fullmatch(column.heading) for column in features]
     places = [tuple(int(number) for number in match.groups() if number) for match in matches if match]

@@ -9,7 +9,7 @@ from pixelfit.data.items import Origin, Request
 from pixelfit.data.labels import Labels, set_labels, spelling_key
 from pixelfit.data.tables.label_cells import one_class, parted
 from pixelfit.data.tables.sheet import Column
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 
 _SOURCES = {"checked": Origin.PERSON, "person": Origin.PICKED, "model": Origin.MODEL, "": Origin.PERSON}
 
@@ -44,7 +44,7 @@ def recognise(columns: Sequence[Column]) -> OwnFile | None:
     return OwnFile(label, said, None, True, scores + runners_up)
 
 
-def read_own_labels(file: OwnFile, request: Request) -> tuple[Labels, Numbers | None]:
+def read_own_labels(file: OwnFile, request: Request) -> tuple[Labels, NumpyArray | None]:
     """The labels, and their origins. Several are joined by `|`, and then an empty one means "no label"."""
     texts = file.label.texts
     said = file.said.texts if file.said else texts

@@ -17,7 +17,7 @@ import numpy as np
 from pixelfit.data.items import Skipped
 from pixelfit.data.tables.headings import plain, words
 from pixelfit.data.tables.numbers import NOT_A_NUMBER, NumberParser, mostly_numbers
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 
 # A column's role is judged from 20 runs of 500 rows, so a million rows cost no more than ten thousand.
 _RUNS, _RUN_ROWS = 20, 500
@@ -33,7 +33,7 @@ class Column:
     heading: str
     length: int
     spell: Callable[[], list[str]]
-    matrix: Numbers | None = None  # (N, K) numbers with NaN for gaps, shared with other columns
+    matrix: NumpyArray | None = None  # (N, K) numbers with NaN for gaps, shared with other columns
     place: int = 0  # in `matrix`
     fault: tuple[int, str, str] | None = None  # a cell that is no number: its row, its text, and why
     holds_classes: bool = False  # whether the file itself says so
@@ -52,7 +52,7 @@ class Column:
         return frozenset(words(self.heading))
 
     @property
-    def numbers(self) -> Numbers | None:
+    def numbers(self) -> NumpyArray | None:
         """Every cell, if each is a number or a gap."""
         return None if self.matrix is None or self.fault else self.matrix[:, self.place]
 
@@ -95,7 +95,7 @@ class Column:
         return self.matrix is None and not any(self.texts)
 
     @cached_property
-    def flags(self) -> Numbers | None:
+    def flags(self) -> NumpyArray | None:
         """Every cell as 1, 0, -1 or NaN, if the column holds nothing but yes and no in some spelling."""
         if self.numbers is not None:
             if self.is_fractional or self.numbers[:_GLANCE].max() > 1:
@@ -140,7 +140,7 @@ def sampled_rows(length: int) -> Indices:
     return (starts[:, None] + np.arange(_RUN_ROWS)).ravel()
 
 
-def stacked(columns: Sequence[Column]) -> Numbers:
+def stacked(columns: Sequence[Column]) -> NumpyArray:
     """The (N, D) numbers of these columns. A whole matrix is not copied."""
     pieces = []
     for _, run in groupby(columns, key=lambda column: id(column.matrix)):
@@ -161,7 +161,7 @@ def text_column(heading: str, texts: list[str]) -> Column:
     return Column(heading, len(texts), lambda: texts, parser.parse(texts), 0, parser.faults().get(0))
 
 
-def matrix_columns(headings: Sequence[str], matrix: Numbers) -> list[Column]:
+def matrix_columns(headings: Sequence[str], matrix: NumpyArray) -> list[Column]:
     """A column for each one of an (N, K) array of numbers."""
 
     def spell(place: int) -> list[str]:
@@ -178,7 +178,7 @@ def matrix_columns(headings: Sequence[str], matrix: Numbers) -> list[Column]:
     ]
 
 
-def typed_columns(heading: str, values: Numbers | list[Any]) -> list[Column]:
+def typed_columns(heading: str, values: NumpyArray | list[Any]) -> list[Column]:
     """Python's or NumPy's values as one column or, where each is a vector, as one for each of its places."""
     if isinstance(values, np.ndarray):
         if values.dtype.kind in "biuf":
@@ -192,7 +192,7 @@ def typed_columns(heading: str, values: Numbers | list[Any]) -> list[Column]:
     return [text_column(heading, list(map(_text, values)))]
 
 
-def _vectors(values: Sequence[Any]) -> Numbers | None:
+def _vectors(values: Sequence[Any]) -> NumpyArray | None:
     """Lists of numbers of one length, unless they could as well be lists of a few class numbers."""
     if not all(isinstance(value, list | np.ndarray) and len(value) == len(values[0]) for value in values):
         return None

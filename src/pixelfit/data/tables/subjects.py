@@ -9,7 +9,7 @@ import numpy as np
 from pixelfit.data.tables.headings import GROUP_NAMES, ID_NAMES, ID_WORDS, MEASURE_WORDS, SUBJECT_WORDS, words
 from pixelfit.data.tables.leaks import follows
 from pixelfit.data.tables.sheet import Column, sampled_rows
-from pixelfit.runtime.arrays import Indices, Numbers
+from pixelfit.runtime.arrays import Indices, NumpyArray
 
 FEWEST_SUBJECTS = 5  # one for each fold
 _FEWEST_UNNAMED_SUBJECTS = 8  # fewer values, with nothing to mark them as names, are a category
@@ -206,14 +206,14 @@ def _behaves_as_subject(column: Column, rows: Indices, classes: Indices, feature
     return bool(between.mean() > 0.75 * apart.mean()) and _far_smaller(within, between, value[paired], 0.75)
 
 
-def _ranks(features: Sequence[Column]) -> Numbers:
+def _ranks(features: Sequence[Column]) -> NumpyArray:
     """The sampled rows as ranks, on which neither a column's unit nor a code such as -9999 weighs."""
     rows = sampled_rows(features[0].length)
     columns = [feature.numbers[rows] for feature in features if feature.numbers is not None]
     return np.column_stack([np.searchsorted(np.sort(cells), cells) for cells in columns]) / len(rows)
 
 
-def _far_smaller(within: Numbers, between: Numbers, value: Indices, ratio: float) -> bool:
+def _far_smaller(within: NumpyArray, between: NumpyArray, value: Indices, ratio: float) -> bool:
     """Whether `within` is at most `ratio` of `between`, by three standard errors over the values."""
     counts = np.bincount(value)
     if np.count_nonzero(counts) < FEWEST_SUBJECTS:

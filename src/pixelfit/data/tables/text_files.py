@@ -18,7 +18,7 @@ from pixelfit.data.tables.headings import GROUP_NAMES, KNOWN_NAMES, LABEL_NAMES,
 from pixelfit.data.tables.numbers import SEPARATOR, NumberParser, is_gap, is_number, mostly_numbers, narrowed
 from pixelfit.data.tables.sheet import Column, Sheet, text_column, typed_columns
 from pixelfit.linalg.rows import BLOCK_VALUES
-from pixelfit.runtime.arrays import Numbers
+from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 
 _TOTALS = frozenset({"total", "totals", "grandtotal", "sum"})
@@ -44,8 +44,8 @@ def load_delimited(table: Table, request: Request) -> Sheet:
         line = table.sample[0].line
         skipped.append(Skipped(f"line {line}", f"line {line} of {table.path} holds the columns' units"))
         table = replace(table, first_line=line + 1)
-    singles: list[Numbers] = []
-    bulk: list[Numbers] = []
+    singles: list[NumpyArray] = []
+    bulk: list[NumpyArray] = []
     for block, is_last in _blocks(table.rows(), min(_BLOCK_ROWS, max(1, BLOCK_VALUES // width))):
         if is_last and lines and _holds_totals(block[0], texts):
             reason = f"line {block[0].line} of {table.path} holds the columns' totals"
