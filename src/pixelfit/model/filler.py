@@ -61,45 +61,38 @@ def fit_filler(X: NumpyArray, rows: Indices) -> Filler:
     """The filler that `X[rows]` call for. Unless they hold a code, no value is taken for one later."""
     size = max(FEWEST_ROWS, SAMPLE_VALUES // X.shape[1])
     sample = X[np.sort(np.random.default_rng(0).permutation(rows)[:size])].astype(np.float64)
-    low, high, medians = np.transpose([_ordinary(column[~np.isnan(column)]) for column in sample.T])
+    least, most, medians = np.transpose([_ordinary(column[~np.isnan(column)]) for column in sample.T])
+    low, high = least - CODE_DISTANCE * (most - least), most + CODE_DISTANCE * (most - least)
     blank, coded = np.zeros((2, X.shape[1]), bool)
     for part in blocks(len(rows), X.shape[1]):
         block = X[rows[part]]
         blank |= np.isnan(block).any(axis=0)
         row, column = np.nonzero((block < low) | (block > high))
-        values = block[row, column].astype(np.float64)
-        coded[
-            column[
-                _is_code(values, np.abs(values - medians[column]), (high - low)[column] / (2 * CODE_DISTANCE))
-            ]
-        ] = True
+        coded[column[_is_code(block[row, column].astype(np.float64), least[column], most[column])]] = True
     if not coded.any():
         low, high = np.full((2, len(low)), [[-UNBOUNDED], [UNBOUNDED]])
     return Filler(low, high, medians, np.flatnonzero(blank | coded))
 
 
-def _is_code(value: NumpyArray, distance: NumpyArray, span: NumpyArray) -> NumpyArray:
-    """Whether values that lie `distance` from ordinary ones, which have a range of `span`, stand for none."""
-    looks_like_one = (np.abs(value) >= SMALLEST_CODE) & (value == np.round(value))
-    return np.asarray(distance > np.where(looks_like_one, CODE_DISTANCE, ABSURD_DISTANCE) * span)
+def _is_code(values: NumpyArray, least: NumpyArray | float, most: NumpyArray | float) -> NumpyArray:
+    """Whether `values` stand for none, in a column whose ordinary ones run from `least` to `most`."""
+    looks_like_one = (np.abs(values) >= SMALLEST_CODE) & (values == np.round(values))
+    distance = np.maximum(least - values, values - most)
+    return np.asarray(distance > np.where(looks_like_one, CODE_DISTANCE, ABSURD_DISTANCE) * (most - least))
 
 
 def _ordinary(values: NumpyArray) -> tuple[float, float, float]:
-    """The bounds and the median of a column's values, once any codes are set aside."""
+    """The least, the greatest and the median of a column's values, once any codes are set aside."""
     distinct = np.unique(values)
     if len(distinct) < 2:
         return -UNBOUNDED, UNBOUNDED, float(distinct.sum())
-    # Grow outwards from the middle of the distinct values, until the next one is too far to belong.
-    spare = min(MOST_CODES, (len(distinct) - 2) // 2)
-    first = spare + int(np.diff(distinct[spare:][: 3 if len(distinct) - 2 * spare == 3 else 2]).argmin())
-    last = first + 1 if len(distinct) - 2 * spare <= 3 else len(distinct) - 1 - spare
-    for _ in range(2 * MOST_CODES + 1):
-        span = distinct[last] - distinct[first]
-        below, above = max(first - 1, 0), min(last + 1, len(distinct) - 1)
-        if (below, above) == (first, last):
-            break
-        codes = _is_code(distinct[[below, above]], distinct[[first, above]] - distinct[[below, last]], span)
-        first, last = first if codes[0] else below, last if codes[1] else above
-    least, most = distinct[first], distinct[last]
-    reach = CODE_DISTANCE * (most - least)
-    return least - reach, most + reach, float(np.median(values[(values >= least) & (values <= most)]))
+    # Start from the tightest run of values that leaves out the few that could be codes, and take in the rest
+    # that lie near enough. Each that is taken in widens the range, and so may bring in another.
+    count = max(len(distinct) - 2 * MOST_CODES, (len(distinct) + 1) // 2, 2)
+    first = int((distinct[count - 1 :] - distinct[: len(distinct) - count + 1]).argmin())
+    least, most = distinct[first], distinct[first + count - 1]
+    others = np.r_[distinct[:first], distinct[first + count :]]
+    while not (codes := _is_code(others, least, most)).all():
+        least, most = min(least, others[~codes].min()), max(most, others[~codes].max())
+        others = others[codes]
+    return least, most, float(np.median(values[(values >= least) & (values <= most)]))

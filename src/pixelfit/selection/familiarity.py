@@ -35,9 +35,7 @@ class _HeldOut(NamedTuple):
     """How N rows measure against prototypes that were fitted without them."""
 
     y: Indices
-    ordinary: (
-        NumpyArray  # flags for a sample that has the classes in proportion; the rest add to rare classes
-    )
+    ordinary: NumpyArray  # flags for a sample with the classes in proportion; the rest add to rare classes
     distances: NumpyArray  # to the nearest centre
     own_distances: NumpyArray  # to the nearest of the row's own class, if that has any
     reaches: NumpyArray  # (N, C) in each class's direction, or -inf where it has none
