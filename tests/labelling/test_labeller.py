@@ -2,6 +2,8 @@
 
 import csv
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -55,6 +57,19 @@ def test_a_persons_label_wins(started, truth):
         assert (said.labels[row], said.confidence[row], said.unfamiliar[row]) == (wrong, 1, False)
         assert np.mean(said.labels == truth(said.items)) > 0.8
         started.finish(models="softmax")
+
+
+def test_the_trained_model_answers_until_a_label_changes(started, photos):
+    model = started.finish(models="softmax").model
+    started.skip(started.suggest(1))
+    started.label(started.suggest(1), "fox")
+    assert "fox" in started.predictions().classes
+    started.undo()
+    Image.open(photos / "2-0.png").rotate(90).save(photos / "new.png")
+    with Labeller(photos, started.folder) as again:
+        said, expected = again.predictions(), model.classify([photos / "new.png"])
+        assert said.probabilities[-1] == pytest.approx(expected.probabilities[0])
+        assert [row["label"] for row in table(again)] == said.label_texts
 
 
 def test_nothing_labelled_skipped_or_drawn_is_suggested(started):
@@ -248,3 +263,8 @@ def test_a_mistaken_option_is_not_remembered(started, photos):
 def test_a_labeller_that_is_dropped_lets_go_of_its_project(photos, tmp_path):
     Labeller(photos, tmp_path / "project", features="pixels").label(photos / "0-0.png", "cat")
     assert list(Labeller(photos, tmp_path / "project").labels.values()) == ["cat"]
+
+
+def test_the_first_photos_do_not_wait_for_scikit_learn():
+    code = "import sys, pixelfit.web.label_routes; sys.exit('sklearn' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

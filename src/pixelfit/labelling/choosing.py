@@ -3,7 +3,6 @@
 from functools import cache
 
 import numpy as np
-from sklearn.cluster import KMeans
 from threadpoolctl import ThreadpoolController
 
 from pixelfit.labelling.snapshot import Snapshot
@@ -32,6 +31,8 @@ def suggest(state: Snapshot, count: int) -> Indices:
 
 def clusters(X: NumpyArray, photos: Indices, count: int, seed: int) -> list[Indices]:
     """At most `count` sets of `photos` that are alike. The largest is first, and its most typical photo."""
+    from sklearn.cluster import KMeans  # half of all the importing, which the first photos need not wait for
+
     if not len(photos):
         return []
     sample = X[np.random.default_rng(seed).permutation(photos)[: max(MOST_CLUSTERED, count)]]

@@ -51,7 +51,7 @@ class Outputs:
         self._project, self._seed = project, seed
         self._writing = threading.Lock()
         self._timer: threading.Timer | None = None
-        self._final: tuple[int, Predictions] | None = None  # the trained model's, and the labels' revision
+        self._final: tuple[Snapshot, Predictions] | None = None  # the trained model's, and of which state
         self.table_fault: str | None = None  # why labels.csv is out of date
 
     @property
@@ -60,7 +60,7 @@ class Outputs:
 
     def is_trained_on(self, state: Snapshot) -> bool:
         """Whether the saved model has learnt from the labels as they are."""
-        return self.has_model and self._project.settings.get("trained") == state.labels.revision
+        return self.has_model and self._project.settings.get("trained") == state.digest
 
     def train(self, state: Snapshot, options: dict[str, Any]) -> Result:
         project = self._project
@@ -68,8 +68,8 @@ class Outputs:
         with use_threads(project.threads):
             result = train(finishing.training_data(state), **options)
             result.save(project.folder)
-            project.remember(trained=state.labels.revision)
-            self._final = state.labels.revision, finishing.predictions(state, result.model)
+            project.remember(trained=state.digest)
+            self._final = state, finishing.predictions(state, result.model)
         self.write_table(again=True)
         return result
 
@@ -77,8 +77,13 @@ class Outputs:
         with use_threads(self._project.threads):
             if not self.is_trained_on(state):
                 return finishing.predictions(state, None)
-            if not self._final or self._final[0] != state.labels.revision:
-                self._final = state.labels.revision, finishing.predictions(state, self._saved_model())
+            if not (
+                self._final
+                and self._final[0].digest == state.digest
+                and self._final[0].collection is state.collection
+            ):
+                self._final = state, finishing.predictions(state, self._saved_model())
+                self.write_table(again=True)
             return self._final[1]
 
     def sort(self, state: Snapshot) -> tuple[Path, dict[str, int]]:
@@ -113,7 +118,7 @@ class Outputs:
             is_current = last.get("revision") == now["revision"] and last["ready"] >= now["ready"]
             if is_current and path.exists() and not again:
                 return
-            final = self._final[1] if self._final and self._final[0] == now["revision"] else None
+            final = self._final[1] if self._final and self._final[0].digest == state.digest else None
             contents = finishing.table(state, final)
             try:
                 self._replace_table(path, contents, now, last.get("hashes", []))

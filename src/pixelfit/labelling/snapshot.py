@@ -1,5 +1,6 @@
 """A project at one moment. It never changes, so any thread may work on it while labelling goes on."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -52,6 +53,15 @@ class Snapshot:
     def teaching(self) -> Indices:
         """The photos that the model may learn from."""
         return np.flatnonzero(self.labelled & self.embedded.ready & ~self.collection.held_out)
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the labels that training would see. An added photo, a skip or an empty class leaves it alone."""
+        photos = np.flatnonzero(self.labelled).tolist()
+        given = [(self.labels[photo].classes or (), self.labels[photo].is_independent) for photo in photos]
+        texts = {label: self.labels.text(label) for label in {label for label, _ in given}}
+        seen = photos, [(texts[label], independent) for label, independent in given]
+        return hashlib.sha256(ascii(seen).encode()).hexdigest()
 
     @cached_property
     def model(self) -> LiveModel | None:
