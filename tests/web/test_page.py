@@ -21,6 +21,11 @@ def truth(item):
     return NAMES[int(Path(item).name[0])]
 
 
+def is_inside(inner, outer):
+    small, large = inner.bounding_box(), outer.bounding_box()
+    return large["y"] <= small["y"] <= large["y"] + large["height"] - small["height"]
+
+
 def begin(labeller, names=NAMES):
     labeller.label([labeller.items[row] for row in (0, 1, 30, 31, 60, 61)], [*np.repeat(names, 2)])
 
@@ -249,6 +254,30 @@ def test_finding_and_editing_classes(serve, visit):
     assert labeller.classes == ["cat", "owl"]
 
 
+def test_answers_that_wait_outlast_a_merge(serve, visit):
+    labeller, url = serve()
+    begin(labeller)
+    person = visit(url)
+    page, grid, kinds = person.page, person.photos(), person.truths()
+    person.press("ArrowRight", "3")
+    person.go("Check")
+    drawn = person.photos()
+    page.click("#tile-0")
+    person.press("2")
+    page.click("[aria-label='Edit dog']")
+    page.select_option("#merge select", label="owl")
+    page.click("#merge button")
+    person.see("owl", "#tile-0")
+    person.go("Label")
+    assert person.photos() == grid
+    person.confirm()
+    expected = ["owl", *(["cat", "owl", "owl"][kind] for kind in kinds[1:])]
+    assert [labeller.labels[labeller.items[photo]] for photo in grid] == expected
+    person.go("Check")
+    person.confirm()
+    assert labeller.labels[labeller.items[drawn[0]]] == "owl"
+
+
 def test_several_labels_on_a_tablet(serve, visit):
     labeller, url = serve(multi_label=True)
     begin(labeller)
@@ -259,6 +288,10 @@ def test_several_labels_on_a_tablet(serve, visit):
     person.confirm()
     assert [labeller.labels[item] for item in items[:2]] == ["cat|owl", ""]
     assert page.evaluate("document.documentElement.scrollWidth") == 768
+    page.set_viewport_size({"width": 768, "height": 700})
+    person.press(" ")
+    person.see("The model thinks")
+    assert is_inside(page.locator(".paging button").last, page.locator("#viewer"))
 
 
 def test_names_stay_text(serve, visit, photos):
@@ -269,6 +302,10 @@ def test_names_stay_text(serve, visit, photos):
     begin(labeller, names)
     person = visit(f"{url}#find")
     assert person.page.locator("#classes .name").all_text_contents() == names
+    person.page.evaluate("document.querySelector('#board').scrollTop = 1e9")
+    chip = person.page.locator(".chip.guess", has_text="WWW").last
+    assert chip.evaluate("chip => chip.scrollWidth <= chip.clientWidth")  # so its question mark is seen
+    person.page.evaluate("document.querySelector('#board').scrollTop = 0")
     person.press("ArrowRight", " ")
     person.see("<b onclick=alert(1)>.png", "#viewer")
     person.press("Escape")

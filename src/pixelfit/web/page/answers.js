@@ -60,8 +60,7 @@ export function makeAnswers(page) {
       if (!page.screen.waits && photo.draft === answer) photo.draft = undefined;
     }
     const count = Object.keys(kept).length;
-    if (count)
-      toast(`Another tab had already labelled ${counted(count, "photo")} of these. Its labels were kept.`);
+    if (count) toast(`Another tab or step had already labelled ${count} of these. Its labels were kept.`);
   }
 
   /** After an answer, go on to the next photo if one was being done at a time. */

@@ -24,7 +24,7 @@ export function badge(one, tag = "span") {
 
 let listed = "";
 
-/** `choose(number)` is called when a class is clicked, and `edited()` once one has been changed. */
+/** `choose(number)` is called when a class is clicked, and `edited(change)` once one has been changed. */
 export function listClasses(choose, edited) {
   if (listed === JSON.stringify(project.status.classes)) return;
   listed = JSON.stringify(project.status.classes);
@@ -114,9 +114,10 @@ function edit(one, edited) {
     $(`#${action}`).onsubmit = async (event) => {
       event.preventDefault();
       try {
-        await save("classes", { action, number: one.number, ...read() });
+        const change = { action, number: one.number, ...read() };
+        await save("classes", change);
         $("#editor").close();
-        edited(action);
+        edited(change);
       } catch (error) {
         $("#editor .fault").textContent = error.message;
       }

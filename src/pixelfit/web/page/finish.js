@@ -65,6 +65,7 @@ export function drawFinish() {
       "Train the model",
       `It compares many classifiers on your ${counted(status.labelled, "label")}, keeps the best, and labels the rest.`,
       [
+        isTrained && !jobs.train && make("p.outcome.done", {}, "Trained on the labels as they are now."),
         (isTrained || isTraining) &&
           outcome("train", status.embedding ? "Waiting for the last photos…" : "Training…", trained),
         !isTraining && caveat && make("p", {}, caveat),

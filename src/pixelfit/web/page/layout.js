@@ -9,6 +9,7 @@ const GAP = 6; // between tiles
 const USUAL_TILE = 140;
 const FITTED_TILES = { largest: 240, smallest: 100 };
 const FITTED_ROWS = [1, 2, 3, 4, 5]; // taller cards can stand side by side, which often leaves less room unused
+const ROW_COST = 6; // but their headings are cramped, so each further row must make the tiles this much larger
 const NARROWEST_LANE = 360;
 export const LANE_COLUMNS = 4;
 
@@ -25,13 +26,15 @@ export function layOut(sections, mode, width, height, captioned) {
     return flow(room, (room + CARD_GAP) / lanes - CARD_GAP, LANE_COLUMNS, true);
   }
   if (mode !== "fit") return flow(room, room, columnsOf(USUAL_TILE), mode === "full");
-  for (let tile = FITTED_TILES.largest; ; tile -= 4) {
-    const columns = Math.max(1, Math.floor((room - 2 * PADDING + GAP) / (tile + GAP)));
-    const layouts = FITTED_ROWS.map((rows) => flow(room, widthOf(columns, tile), columns, false, rows));
-    const fitting = layouts.find((layout) => layout.height <= height);
-    if (fitting) return fitting;
-    if (tile <= FITTED_TILES.smallest) return layouts.sort((a, b) => a.height - b.height)[0];
-  }
+  const largestWith = (rows) => {
+    for (let tile = FITTED_TILES.largest; ; tile -= 4) {
+      const columns = Math.max(1, Math.floor((room - 2 * PADDING + GAP) / (tile + GAP)));
+      const layout = flow(room, widthOf(columns, tile), columns, false, rows);
+      if (layout.height <= height) return { layout, merit: tile - ROW_COST * (rows - 1) };
+      if (tile <= FITTED_TILES.smallest) return { layout, merit: -layout.height };
+    }
+  };
+  return FITTED_ROWS.map(largestWith).sort((a, b) => b.merit - a.merit)[0].layout;
 }
 
 const widthOf = (columns, tile) => columns * (tile + GAP) - GAP + 2 * PADDING;

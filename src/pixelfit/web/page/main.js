@@ -25,10 +25,9 @@ function chooseClass(number) {
   board.focus();
 }
 
-function classEdited(action) {
-  const { request, step } = page.screen;
-  if (request?.kind === "class") page.goToStep("find");
-  else if (action !== "rename") request ? page.reload() : page.goToStep(step);
+function classEdited({ action, number, into }) {
+  if (action !== "rename") page.classRemoved(number, into);
+  if (page.screen.request?.kind === "class") page.goToStep("find");
 }
 
 let lastFault = null;

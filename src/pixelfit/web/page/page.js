@@ -5,7 +5,7 @@ import { Board } from "./board.js";
 import { pickClass } from "./classes.js";
 import { $, counted, fill, make, warn } from "./dom.js";
 import { drawFinish, FINISH, startJob } from "./finish.js";
-import { answerOf, paint, SKIP } from "./photos.js";
+import { answerOf, followMerge, paint, SKIP } from "./photos.js";
 import { makeScreens } from "./screens.js";
 import { call, project, showSaved, updateEstimate } from "./server.js";
 import { makeViewer } from "./viewer.js";
@@ -78,6 +78,17 @@ export class Page {
 
   reload() {
     return this.open({ ...this.screen, history: null, isTouched: false });
+  }
+
+  /** A class has been merged `into` another, or deleted. Answers that wait for Enter are kept. */
+  classRemoved(number, into) {
+    const open = this.#hasDrafts() ? [this] : [];
+    for (const { sections } of [...open, ...this.#waiting.values()]) {
+      for (const photo of sections.flatMap((section) => section.photos)) followMerge(photo, number, into);
+    }
+    if (open.length) this.open(this.screen, this.sections).then(() => this.redraw());
+    else if (this.screen.request) this.reload();
+    else this.goToStep(this.screen.step);
   }
 
   async whileBusy(work) {
@@ -203,7 +214,7 @@ export class Page {
       enlarge: true,
       like: !screen.blind,
       none: multiLabel,
-      unlabel: !screen.waits,
+      unlabel: !screen.waits && board.selected.some((photo) => photo.label || photo.draft || photo.skipped),
       skip: true,
     };
     for (const [id, isOffered] of Object.entries(offered)) $(`#${id}`).hidden = !(isOffered && count);
@@ -213,9 +224,8 @@ export class Page {
     $("#confirm span").textContent = text;
     $("#confirm").disabled = this.busy || !isPossible;
     const how = classes.length ? "Click a class, or press its number." : "Press C to name them.";
-    $("#hint").textContent = count
-      ? `${counted(count, "photo")} selected. ${how}`
-      : "Click or drag to select photos, or use the arrow keys.";
+    const selected = [`${counted(count, "photo")} selected. `, make("span.how", {}, how)];
+    fill($("#hint"), count ? selected : "Click or drag to select photos, or use the arrow keys.");
   }
 
   /** What Enter does: its words, whether it can be done now, and the function that does it. */

@@ -28,12 +28,19 @@ export function existing(label) {
 /** What confirming would save for a photo: a label, SKIP, or null if it has no answer. */
 export const answerOf = (photo) => (photo.draft === SKIP ? SKIP : existing(photo.draft ?? photo.proposed));
 
+/** If a photo's unsaved answer has a class that was merged `into` another, give it that one. */
+export function followMerge(photo, number, into) {
+  const answer = photo.draft ?? photo.proposed;
+  if (into === undefined || !Array.isArray(answer) || !answer.includes(number)) return;
+  photo.draft = [...new Set(answer.map((own) => (own === number ? into : own)))].sort((a, b) => a - b);
+}
+
 function chips(label, isGuess) {
   if (!label) return [];
-  const mark = isGuess ? "?" : "";
-  if (!label.length) return [make("span.chip.neutral", {}, `none${mark}`)];
-  const kind = isGuess ? "span.chip.name.guess" : "span.chip.name";
-  return label.map((number) => coloured(make(kind, {}, classOf(number).name + mark), number));
+  const mark = isGuess && "?"; // outside the name, so that it stays when a long one is cut short
+  if (!label.length) return [make("span.chip.neutral", {}, "none", mark)];
+  const chip = (name) => make(isGuess ? "span.chip.guess" : "span.chip", {}, make("bdi", {}, name), mark);
+  return label.map((number) => coloured(chip(classOf(number).name), number));
 }
 
 export function chipsOf(photo) {

@@ -46,7 +46,8 @@ export function makeScreens(page) {
       this.sections = reply.map((found, index) => {
         const [title, photos] = [`Group ${index + 1}`, withoutGuesses(found)];
         const more = photos.length > IN_CLUSTER && (() => cluster(title, photos, this));
-        return group(title, counted(found.size, "photo"), photos.slice(0, IN_CLUSTER), more);
+        const note = more ? `${IN_CLUSTER} of ${number(found.size)}` : counted(found.size, "photo");
+        return group(title, note, photos.slice(0, IN_CLUSTER), more);
       });
       return this.sections;
     },
@@ -58,7 +59,7 @@ export function makeScreens(page) {
     title,
     advice: "The most typical photos come first. Select those that belong together, and name them.",
     choices: () => [make("button", { onclick: () => page.open(parent, parent.sections) }, "← All groups")],
-    arrange: () => [group(title, number(photos.length), photos)],
+    arrange: () => [group(title, counted(photos.length, "photo"), photos)],
   });
 
   /** Shown in place of the groups until the first photos are embedded. */
@@ -93,7 +94,11 @@ export function makeScreens(page) {
       for (const photo of photos) photo.guessIsHidden = true; // its heading says it
       return project.status.classes.map((one) => {
         const own = photos.filter((photo) => photo.guess[0] === one.number);
-        return { photos: own, header: () => badge(classOf(one.number) ?? one, "h2") };
+        const gone = () => heading("This class has gone", "");
+        return {
+          photos: own,
+          header: () => (classOf(one.number) ? badge(classOf(one.number), "h2") : gone()),
+        };
       });
     },
     empty: ["Nothing left to label", "Every photo is labelled, skipped, or waiting in the check."],
