@@ -1,5 +1,6 @@
 """On real photos, suggested labels are worth more than random ones, and the check tells the truth."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -17,10 +18,14 @@ def runs(real_data, pinned_weights, tmp_path_factory):
     tiles = pixelfit.embed(tiles.train.take(np.random.default_rng(0).permutation(3000)[: POOL + 600])).train
     truth, unseen = dict(zip(tiles.names, tiles.labels, strict=True)), tiles.names[POOL:]
 
+    unlabelled = replace(tiles, labels=None)
+    with pixelfit.Labeller(unlabelled, tmp_path_factory.mktemp("project")) as first:
+        first.wait()
+
     def run(seed):
-        labeller = pixelfit.Labeller(
-            replace(tiles, labels=None), tmp_path_factory.mktemp("project"), seed=seed, threads=1
-        )
+        folder = tmp_path_factory.mktemp("project")
+        shutil.copy(first.folder / "cache.sqlite", folder)  # the axes are the same for every seed
+        labeller = pixelfit.Labeller(unlabelled, folder, seed=seed, threads=1)
         labeller.skip(unseen)
 
         def accuracy_after(items):

@@ -61,9 +61,11 @@ def serve(photos, tmp_path):
     """Serves a `Labeller` of these options from a thread, and gives it and its address."""
     with ExitStack() as running:
 
-        def start(data=photos, **options):
+        def start(data=photos, wait=True, **options):
             labeller = Labeller(data, tmp_path / "project", **{"features": "pixels"} | options)
-            running.enter_context(labeller).wait()
+            running.enter_context(labeller)
+            if wait:
+                labeller.wait()
             listener = Listener.on()
             server = make_server(listener, LabelRoutes(labeller).routes())
             thread = threading.Thread(target=server.run, args=[[listener.socket]])

@@ -2,12 +2,14 @@
 
 import csv
 import signal
+import threading
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import pixelfit
+from pixelfit.labelling import embedding
 
 NAMES = ["cat", "dog", "owl"]
 
@@ -156,6 +158,30 @@ def test_a_full_disk_is_shown_and_loses_nothing(launch, visit, tmp_path, photos)
     with pixelfit.Labeller(photos, tmp_path / "project") as labeller:
         assert list(labeller.labels.values()) == list(map(truth, labeller.labels))
         assert len(labeller.labels) == 46
+
+
+@pytest.mark.parametrize(
+    ("ending", "shown"),
+    [("unlabelled", "Group 1"), ("labelled", "Fix what is wrong"), ("fault", "Try again")],
+)
+def test_photos_are_shown_while_the_embedding_begins(serve, visit, monkeypatch, ending, shown):
+    go, readable = threading.Event(), embedding.readable
+
+    def held_up(*arguments):
+        go.wait(30)
+        if ending == "fault":
+            raise pixelfit.InputError("The weights cannot be fetched.")
+        return readable(*arguments)
+
+    monkeypatch.setattr(embedding, "readable", held_up)
+    labeller, url = serve(wait=False)
+    if ending == "labelled":
+        begin(labeller)
+    person = visit(url)
+    person.see("Looking at your photos", "h1")
+    person.page.evaluate("document.querySelector('#board').scrollTop = 300")
+    go.set()
+    person.see(shown, "main")
 
 
 def test_two_tabs_keep_each_others_work(serve, visit):

@@ -31,10 +31,10 @@ def suggest(state: Snapshot, count: int) -> Indices:
 
 def clusters(X: NumpyArray, photos: Indices, count: int, seed: int) -> list[Indices]:
     """At most `count` sets of `photos` that are alike. The largest is first, and its most typical photo."""
-    from sklearn.cluster import KMeans  # half of all the importing, which the first photos need not wait for
-
     if not len(photos):
         return []
+    from sklearn.cluster import KMeans  # half of all the importing, which the first photos need not wait for
+
     sample = X[np.random.default_rng(seed).permutation(photos)[: max(MOST_CLUSTERED, count)]]
     distinct = len(np.unique(sample.sum(axis=1)))
     with use_threads(1), _libraries().limit(limits=1, user_api="openmp"):  # the embedding may have the cores

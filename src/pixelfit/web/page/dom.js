@@ -17,7 +17,7 @@ export function fill(element, ...children) {
 
 export function meter(share) {
   const bar = make("div");
-  bar.style.width = `${100 * share}%`;
+  bar.style.width = `${100 * share || 0}%`;
   return make("div.meter", {}, bar);
 }
 

@@ -13,6 +13,7 @@ import { makeViewer } from "./viewer.js";
 export const STEPS = ["start", "label", "find", "check", "finish"];
 const GLANCE_MILLISECONDS = 400; // a new grid cannot be confirmed sooner, so a double press saves nothing unseen
 const SLOW_MILLISECONDS = 500; // after this, a screen that is still loading says so
+const REGROUP_GROWTH = 4; // groups are made again once this many times as many photos are ready
 
 export class Page {
   screen = FINISH;
@@ -32,9 +33,9 @@ export class Page {
     if (step === this.screen.step && this.#hasDrafts()) return this.board.focus();
     if (left && !left.screen.isConfirmed) return this.open(left.screen, left.sections);
     if (step === "finish") return this.open(FINISH);
-    return this.open(
-      step === "start" && !project.status.ready ? this.screens.firstLook() : this.screens[step](),
-    );
+    const { ready, embedding } = project.status;
+    const isTooSoon = embedding && !ready && ["start", "label"].includes(step);
+    return this.open(isTooSoon ? this.screens.firstLook(step) : this.screens[step]());
   }
 
   turn(by) {
@@ -73,6 +74,7 @@ export class Page {
     if (screen === FINISH) $("#train").focus();
     else if (!this.board.photos.length) this.#explainEmpty(fault);
     else if (screen.blind && this.byKeyboard) this.board.goTo(0);
+    else if (screen.isStandIn) this.statusChanged(); // the wait may have ended while it loaded
     updateEstimate();
   }
 
@@ -102,10 +104,11 @@ export class Page {
     const { ready, embedding } = project.status;
     const { screen } = this;
     const isStale = screen.request && screen.readyAt < ready && !screen.blind && screen.step !== "find";
-    const isInUse =
-      screen.isTouched || this.board.selection.size || $("dialog[open]") || this.board.element.scrollTop;
-    const wouldHelp = !screen.readyAt || (!embedding && screen.step === "start");
-    if (isStale && wouldHelp && !isInUse && !this.busy) this.goToStep(screen.step);
+    const isOutgrown = screen.step === "start" && (!embedding || ready >= REGROUP_GROWTH * screen.readyAt);
+    const wouldHelp = screen.isStandIn ? ready || !embedding : isStale && (!screen.readyAt || isOutgrown);
+    const isScrolled = this.board.element.scrollTop && !screen.isStandIn;
+    const isInUse = screen.isTouched || this.board.selection.size || $("dialog[open]") || isScrolled;
+    if (wouldHelp && !isInUse && !this.busy) this.goToStep(screen.step);
     else if (screen === FINISH) drawFinish();
     this.board.repaint(this.screen.step === "label");
     this.#drawActions();
@@ -242,6 +245,7 @@ export class Page {
       return [count > 1 ? `Accept ${count} guesses` : "Accept the guess", count > 0, answers.accept];
     }
     if (board.selection.size) return ["Name…", true, () => this.name()];
+    if (screen.isStandIn) return ["Go on", project.status.ready > 0, () => this.goToStep(screen.step)];
     const named = project.status.classes.filter((one) => one.count).length;
     return [
       named < 2 ? "Name two classes to go on" : "Go on to Label",

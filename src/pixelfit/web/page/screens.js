@@ -62,15 +62,16 @@ export function makeScreens(page) {
     arrange: () => [group(title, counted(photos.length, "photo"), photos)],
   });
 
-  /** Shown in place of the groups until the first photos are embedded. */
-  const firstLook = () => ({
-    ...start(),
-    advice: "pixelfit is looking at your photos. Groups of similar ones will appear in a moment.",
+  /** Shown in place of a step's screen until the first photos are embedded. */
+  const firstLook = (step) => ({
+    step,
+    title: "Looking at your photos",
+    advice: `${step === "start" ? "Groups of similar ones" : "Those most worth labelling"} will appear in a moment.`,
     mode: "full",
     isStandIn: true,
     request: { kind: "all" },
-    choices: null,
     arrange: ([found]) => [plain("Your photos", photosOf(found))],
+    empty: FINDS.all.empty,
   });
 
   const label = () => ({
