@@ -29,7 +29,7 @@ from pixelfit.targets.calibration import best_class
 if TYPE_CHECKING:
     from pixelfit.model.model import Model
 
-BLUR = 0.7  # in patches. From 0.5 to 0.8, the peak lay on pasted objects more often than with none, or more.
+BLUR = 0.8  # in patches. With less, the peak falls on the rim of a pasted object, and often just outside it.
 # An overlay's red, green, blue and opacity, from no heat to the most. The cold parts are only dimmed, and
 # the colours grow steadily lighter, so that they keep their order for any kind of colour vision.
 COLOURS = {
