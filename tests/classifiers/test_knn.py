@@ -29,7 +29,7 @@ def fit(targets, settings, rows=200):
 
 def lead(distances, agree, disagree):
     own, other = (min(distances[mask], default=distances[-1]) for mask in (agree, disagree))
-    return other / (own + other) if own + other else 0.5
+    return (other - own) / (own + other) if other > own else 0
 
 
 @both_kinds

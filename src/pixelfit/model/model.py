@@ -28,7 +28,7 @@ from pixelfit.targets.assessment import LABEL_JOINT
 from pixelfit.targets.rule import Rule
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Predictions:
     """What a model says of N items, and the items that it could not read."""
 
@@ -40,6 +40,11 @@ class Predictions:
     skipped: tuple[Skipped, ...]
     answers: NumpyArray  # (N,) indices into `classes` or, with several labels an item, (N, C) flags
     rule: Rule
+
+    def __repr__(self) -> str:
+        return (
+            f"Predictions(items={len(self.items):,}, skipped={len(self.skipped):,}, labels={self.labels!r})"
+        )
 
     @property
     def labels(self) -> NumpyArray:

@@ -142,10 +142,11 @@ def vote_of(labels: NumpyArray, class_weights: NumpyArray, settings: KNNSettings
 
 
 def _lead(distances: NumpyArray, agree: NumpyArray, disagree: NumpyArray) -> NumpyArray:
-    """other / (own + other) for each of (Q, A) answers, given (Q, K, A) masks of the neighbours.
+    """max(0, other − own) / (own + other) for (Q, A) answers, given (Q, K, A) masks of the neighbours.
 
     `own` is the distance to the nearest neighbour that agrees, and `other` to the nearest that does not.
     Where there is none, the furthest neighbour stands in. A lead is from 0 to 1, so it changes no answer.
+    It starts from 0 so that the scores do not jump where the answer changes, which no temperature could fit.
     """
 
     def nearest(mask: NumpyArray) -> NumpyArray:
@@ -153,7 +154,7 @@ def _lead(distances: NumpyArray, agree: NumpyArray, disagree: NumpyArray) -> Num
         return np.take_along_axis(distances, first, axis=1)
 
     own, other = nearest(agree) / 2, nearest(disagree) / 2  # halved, so that their sum cannot overflow
-    return np.asarray(np.divide(other, own + other, out=np.full(own.shape, 0.5), where=own + other > 0))
+    return np.asarray(np.divide(other - own, own + other, out=np.zeros(own.shape), where=other > own))
 
 
 def _lead_graph(g: "Graph", distances: str, agree: str, disagree: str) -> str:
@@ -161,5 +162,4 @@ def _lead_graph(g: "Graph", distances: str, agree: str, disagree: str) -> str:
     own, other = (
         g("ReduceMin", g("Where", mask, column, furthest), [0], keepdims=0) for mask in (agree, disagree)
     )
-    total = g("Add", own, other)
-    return g("Where", g("Greater", total, 0.0), g("Div", other, total), 0.5)
+    return g("Where", g("Greater", other, own), g("Div", g("Sub", other, own), g("Add", own, other)), 0.0)
