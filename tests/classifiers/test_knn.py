@@ -36,7 +36,8 @@ def lead(distances, agree, disagree):
 @pytest.mark.parametrize(("k", "rows"), [(1, 200), (4, 200), (30, 200), (2, 9)])
 def test_grading_adds_the_winners_lead_in_distance_and_changes_no_answer(targets, k, rows):
     plain, graded = (fit(targets, KNNSettings(k, graded=on), rows).scores(QUERIES) for on in (False, True))
-    answers, expected = targets.decide(plain), plain.copy()
+    answers = targets.decide(plain)
+    expected = np.log(plain + 1 / (2 * k)) if targets is CLASSES else plain.copy()
     assert_array_equal(targets.decide(graded), answers)
     for i, everyone in enumerate(cdist(QUERIES, ROWS[:rows])):
         nearest = np.argsort(everyone, kind="stable")[: max(k, 20)]

@@ -66,7 +66,11 @@ class Vote(ABC):
 
 
 class ClassVote(Vote):
-    """Each neighbour votes for its class. A class's score is its share of the vote."""
+    """Each neighbour votes for its class. A class's score is its share of the vote.
+
+    A graded score starts from the logarithm of that share plus half a ballot, which a softmax turns back
+    into about the share.
+    """
 
     def _count(self, distances: NumpyArray, indices: Indices) -> NumpyArray:
         labels, count, n_classes = self.labels[indices], len(indices), len(self.class_weights)
@@ -79,6 +83,8 @@ class ClassVote(Vote):
         if self.settings.graded:
             winner = OneClass.decide(votes)
             agree = (labels == winner[:, None])[..., None]
+            votes += 0.5 / self.settings.n_neighbors
+            np.log(votes, out=votes)
             votes[np.arange(count), winner] += _lead(distances, agree, ~agree)[:, 0]
         return votes
 
@@ -94,7 +100,8 @@ class ClassVote(Vote):
         _, winner = g.several(2, "TopK", shares, [1])  # of equals, the first
         agree = g("Equal", labels, winner)
         lead = _lead_graph(g, distances, agree, g("Not", agree))
-        return g("Add", shares, g("Where", g("Equal", classes, winner), lead, 0.0))
+        logs = g("Log", g("Add", shares, 0.5 / self.settings.n_neighbors))
+        return g("Add", logs, g("Where", g("Equal", classes, winner), lead, 0.0))
 
     @property
     def _fallback(self) -> NumpyArray:
