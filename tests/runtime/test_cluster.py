@@ -39,12 +39,15 @@ def test_a_lost_scheduler_is_one_message_in_python_and_from_a_command(cluster, t
     results = run_jobs(executor, time.sleep, [0, 600])  # which keeps the worker from the command's jobs
     next(results)
 
+    def clients_with_jobs(dask_scheduler):
+        return sum(bool(other.wants_what) for other in dask_scheduler.clients.values())
+
     X, y = blobs((50, 50))
     np.savez(tmp_path / "data.npz", X=X, y=y)
     line = [sys.executable, "-m", "pixelfit", "train", tmp_path / "data.npz", "-o", tmp_path / "out"]
     line += ["--models", "softmax", "--scheduler", client.scheduler.address]
     with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as command:
-        while client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks)) < 2:
+        while client.run_on_scheduler(clients_with_jobs) < 2:
             assert command.poll() is None, command.stderr.read()
             time.sleep(0.05)
         scheduler.kill()

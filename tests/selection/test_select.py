@@ -136,8 +136,9 @@ def test_held_out_rows_have_no_say_in_a_view(blobs):
 
 def test_an_average_is_chosen_where_families_err_apart_and_is_saved_whole(tmp_path):
     def draw(seed):
-        X = np.random.default_rng(seed).normal(size=(1500, 6))
-        return X, (X.sum(axis=1) + 2.5 * np.sign(X[:, 0] * X[:, 1]) > 0).astype(int)
+        """Only kNN sees the chequer in the two wide columns, and only softmax the slope in the other ten."""
+        X = np.random.default_rng(seed).normal(size=(1500, 12)) * np.r_[3, 3, np.ones(10)]
+        return X, (X[:, 2:].sum(axis=1) + 2.5 * np.sign(X[:, 0] * X[:, 1]) > 0).astype(int)
 
     result = train(draw(0), models="softmax,knn")
     (average,) = (candidate for candidate in result.candidates if candidate.model == "average")
