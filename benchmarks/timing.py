@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from multiprocessing import get_context
+from multiprocessing import active_children, get_context
 from pathlib import Path
 from typing import Any
 
@@ -116,6 +116,8 @@ def _serve(contender: Contender, pipe) -> None:
         answer = work()
         seconds = time.perf_counter() - start
         pipe.send((seconds, megabytes("VmHWM"), answer() if callable(answer) else answer))
+    for worker in active_children():  # joblib's would otherwise idle for five minutes
+        worker.kill()
     return None
 
 
