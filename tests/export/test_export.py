@@ -135,8 +135,8 @@ def test_images_of_small_integers_are_stretched_as_in_training(step, images, agr
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_blank_cells_codes_and_unlike_units_are_read_as_predict_reads_them(family, blobs, agrees, tmp_path):
-    X, y = blobs(width=4)
-    X[:, 3] *= 1000
+    X, y = blobs(width=6)
+    X[:, 3:] *= 1000  # with one such column alone, the cosine of the raw values still tells the classes
     X[::7, 0], X[::11, 1] = np.nan, -9999
     table = write_table(tmp_path / "rows.csv", X, y)
     result = pixelfit.train(table, models=family, folds=2, progress=False)
