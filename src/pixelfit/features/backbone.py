@@ -204,8 +204,11 @@ class Backbone(ImageExtractor):
 
 def normalise_in_graph(g: "Graph", frame: str, backbone: Backbone) -> str:
     """The (H, W, C) float32 values that `backbone` expects, of a uint8 frame."""
-    centred = g("Sub", g.cast(frame, np.float32), np.array(backbone.mean, np.float32))
-    return g("Div", centred, np.array(backbone.deviation, np.float32))
+    # In whole lines of pixels: over three channels at a time, ONNX Runtime takes twenty times as long.
+    height, width, _ = shape = backbone.framing.shape
+    mean, deviation = (np.tile(np.float32(v), width) for v in (backbone.mean, backbone.deviation))
+    lines = g.cast(g("Reshape", frame, [height, -1]), np.float32)
+    return g("Reshape", g("Div", g("Sub", lines, mean), deviation), shape)
 
 
 def _is_token_shape(value: Any) -> bool:

@@ -76,8 +76,10 @@ class Transformer:
         w, b = self._pair("embeddings.patch_embeddings.projection")
         depth, patch = len(w), w.shape[-1]
         rows, columns = height // patch, width // patch
-        patches = g("Reshape", image, [rows, patch, columns, patch, 3])
-        patches = g("Reshape", g("Transpose", patches, perm=[0, 2, 4, 1, 3]), [1, rows * columns, -1])
+        # Two simple transposes are quicker than one that does it all.
+        patches = g("Transpose", g("Reshape", image, [rows, patch, columns, patch * 3]), perm=[0, 2, 1, 3])
+        patches = g("Transpose", g("Reshape", patches, [rows * columns, -1, 3]), perm=[0, 2, 1])
+        patches = g("Reshape", patches, [1, rows * columns, -1])
 
         positions = self.weights["embeddings.position_embeddings"][0]
         side = math.isqrt(len(positions) - 1)
