@@ -82,7 +82,9 @@ def test_a_kill_while_saving_leaves_the_earlier_model(trained, earlier):
 def test_ctrl_c_stops_a_long_search_quietly(tmp_path, earlier, blobs, family):
     X, y = blobs([6000] * 10, width=200, apart=1)
     np.savez(tmp_path / "long.npz", X=X, y=y)
-    with start("train", tmp_path / "long.npz", "--models", family, "--folds", 20, "-o", earlier) as run:
+    line = "train", tmp_path / "long.npz", "--models", family, "--folds", 20, "-o", earlier
+    # A shell starts a background job with Ctrl-C ignored, and its children inherit that.
+    with start(*line, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as run:
         assert run.stderr.readline().startswith("Training on")
         with pytest.raises(subprocess.TimeoutExpired):
             run.wait(0.7)

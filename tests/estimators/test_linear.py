@@ -10,10 +10,21 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from pixelfit import InputError, SoftmaxClassifier, SVMClassifier, use_threads
+from pixelfit.classifiers.linear import sweeps
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 both = pytest.mark.parametrize("kind", [SoftmaxClassifier, SVMClassifier])
 REPEATS = {"check_sample_weight_equivalence_on_dense_data": "The solver stops at a tolerance above 1e-7."}
+
+
+@pytest.fixture(params=["terms", "passes"])
+def _either_svm_solver(request, monkeypatch):
+    """Problems this small go to the solver by terms first, so the other needs a run without it."""
+    if request.param == "passes":
+        monkeypatch.setattr(sweeps, "suits_terms", lambda *_: False)
+
+
+either_solver = pytest.mark.usefixtures("_either_svm_solver")
 
 
 def scale_alpha(X):
@@ -96,6 +107,7 @@ def test_softmax_minimises_the_weighted_objective(blobs):
 
 
 @pytest.mark.parametrize(("alpha", "margin", "apart"), [(1, 1, 1), (0.01, 1, 1), (0.01, 3, 2), (0.01, 1, 8)])
+@either_solver
 def test_the_svm_reaches_a_quadratic_programs_optimum_and_its_gap_is_true(blobs, alpha, margin, apart):
     X, y = blobs((20, 10, 6), width=4, apart=apart)
     weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
@@ -108,6 +120,7 @@ def test_the_svm_reaches_a_quadratic_programs_optimum_and_its_gap_is_true(blobs,
 
 @pytest.mark.parametrize("strength", [1e-3, 1e-1, 1, 1e3])
 @pytest.mark.parametrize("load", [load_iris, load_wine, load_breast_cancer, load_digits])
+@either_solver
 def test_the_svm_closes_its_gap(load, strength):
     X, y = load(return_X_y=True)
     assert SVMClassifier(strength * scale_alpha(X)).fit(X, y).duality_gap_ <= 1e-3
@@ -115,6 +128,7 @@ def test_the_svm_closes_its_gap(load, strength):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("seed", range(3))
+@either_solver
 def test_the_svm_ends_soon_and_quietly_on_signs_that_it_can_hardly_learn_from(seed):
     X = np.random.default_rng(seed).choice(np.float32([-1, 1]), (12_000, 6))
     model = SVMClassifier(0.1).fit(X, X[:, 0] * X[:, 1])
@@ -122,6 +136,7 @@ def test_the_svm_ends_soon_and_quietly_on_signs_that_it_can_hardly_learn_from(se
     assert model.n_iter_ < 200
 
 
+@either_solver
 def test_the_svms_gap_holds_in_float32_on_cifar(cifar):
     X, y, alpha = cifar["x_train"][:3000].reshape(3000, -1), cifar["y_train"][:3000], 0.1 * 255**2
     usual, tight = SVMClassifier(alpha).fit(X, y), SVMClassifier(alpha, tol=5e-6).fit(X, y)
@@ -130,6 +145,7 @@ def test_the_svms_gap_holds_in_float32_on_cifar(cifar):
 
 @both
 @pytest.mark.parametrize("change", [lambda X: X / 255, lambda X: 1e-9 * X, lambda X: X + 1e7, np.float16])
+@either_solver
 def test_the_units_of_the_input_do_not_matter(kind, change):
     X, y = load_digits(return_X_y=True)
     X = (15 * X).astype(np.uint8)
@@ -138,6 +154,7 @@ def test_the_units_of_the_input_do_not_matter(kind, change):
 
 
 @both
+@either_solver
 def test_constant_columns_and_more_columns_than_rows(kind, blobs):
     X, y = blobs((10, 10, 10), width=3000, apart=20)
     X[:, 5:50] = 3
@@ -147,6 +164,7 @@ def test_constant_columns_and_more_columns_than_rows(kind, blobs):
 
 
 @both
+@either_solver
 def test_threads_change_nothing(kind, blobs):
     X, y = blobs((3000, 3000, 3000), width=200, apart=2)
     with use_threads(1):
@@ -184,6 +202,7 @@ def test_a_step_of_sgd_is_the_courses():
 
 
 @both
+@either_solver
 def test_stopping_short_warns(kind):
     with pytest.warns(ConvergenceWarning, match="After 3 iterations"):
         kind(max_iter=3).fit(*load_digits(return_X_y=True))
@@ -204,6 +223,7 @@ def test_a_bad_setting_is_named(blobs, setting):
 
 @pytest.mark.parametrize("sizes", [(3, 3), (10, 10), (15, 15), (5, 5, 5), (10, 10, 10)])
 @pytest.mark.parametrize("alpha", [100, 1000])
+@either_solver
 def test_an_svm_that_meets_no_margin_still_tells_equal_classes_apart(blobs, sizes, alpha):
     X, y = blobs(sizes, apart=12)
     assert SVMClassifier(alpha=alpha).fit(X, y).score(X, y) == 1

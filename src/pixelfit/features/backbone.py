@@ -206,7 +206,7 @@ def normalise_in_graph(g: "Graph", frame: str, backbone: Backbone) -> str:
     """The (H, W, C) float32 values that `backbone` expects, of a uint8 frame."""
     # In whole lines of pixels: over three channels at a time, ONNX Runtime takes twenty times as long.
     height, width, _ = shape = backbone.framing.shape
-    mean, deviation = (np.tile(np.float32(v), width) for v in (backbone.mean, backbone.deviation))
+    mean, deviation = (np.tile(np.array(v, np.float32), width) for v in (backbone.mean, backbone.deviation))
     lines = g.cast(g("Reshape", frame, [height, -1]), np.float32)
     return g("Reshape", g("Div", g("Sub", lines, mean), deviation), shape)
 

@@ -38,7 +38,8 @@ def as_rows(X: NumpyArray, limit: float = np.inf) -> NumpyArray:
         return np.asarray(np.abs(rows[part]) <= limit if limited else np.isfinite(rows[part]))
 
     parts = blocks(*rows.shape)
-    for part in compress(parts, map_threads(lambda part: not sound(part).all(), parts)):
+    run = stream_threads if len(parts) > 1 else map
+    for part in compress(parts, list(run(lambda part: not sound(part).all(), parts))):
         row, column = np.argwhere(~sound(part))[0]
         where, value = f"Row {part.start + row} (counting from 0) holds", rows[part][row, column]
         if np.isfinite(value):

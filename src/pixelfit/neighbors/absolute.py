@@ -13,9 +13,9 @@ from pixelfit.linalg.spectrum import principal_axes
 from pixelfit.neighbors.bounds import Terms
 from pixelfit.neighbors.frame import ROUNDING, Frame
 from pixelfit.neighbors.lanes import BYTE_LANES, sum_absolute_gaps
-from pixelfit.neighbors.loops import loop
 from pixelfit.neighbors.subset import Subset
 from pixelfit.runtime.arrays import Indices, NumpyArray
+from pixelfit.runtime.jit import loop
 
 SAMPLE_ROWS = 512
 OUTLIERS = 2  # at each end of a sampled column; clipping them loosens few bounds, and stretching for them all

@@ -8,10 +8,10 @@ import numpy as np
 from pixelfit.linalg.rows import blocks
 from pixelfit.neighbors.distances import MANHATTAN
 from pixelfit.neighbors.frame import Frame, row_distance
-from pixelfit.neighbors.loops import loop, step
 from pixelfit.neighbors.rerank import Best, Chunk, Rows, borrow, fetch, measure
 from pixelfit.neighbors.subset import Subset
 from pixelfit.runtime.arrays import NumpyArray
+from pixelfit.runtime.jit import loop, step
 from pixelfit.runtime.threads import map_threads
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from pixelfit.neighbors import METRICS
 from pixelfit.neighbors.lanes import INT32_COLUMNS, sum_absolute_gaps, sum_products, sum_squared_gaps
-from pixelfit.neighbors.loops import step
 from pixelfit.runtime.arrays import NumpyArray
+from pixelfit.runtime.jit import step
 
 EUCLIDEAN, MANHATTAN, COSINE = range(len(METRICS))
 # Between these, a sum of squares has lost nothing to float64's range, and nor will a product of two.

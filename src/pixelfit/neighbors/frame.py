@@ -10,9 +10,9 @@ import numpy as np
 
 from pixelfit.neighbors.distances import COSINE, HUGE, TINY
 from pixelfit.neighbors.lanes import INT32_COLUMNS, sum_products
-from pixelfit.neighbors.loops import loop, step
 from pixelfit.neighbors.subset import Subset
 from pixelfit.runtime.arrays import Indices, NumpyArray
+from pixelfit.runtime.jit import loop, step
 
 # Points are clipped here, so that float32 holds their squares. Clipping never lengthens a distance.
 REACH = 1e12

@@ -14,8 +14,8 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from pixelfit.neighbors.loops import step
 from pixelfit.runtime.arrays import NumpyArray
+from pixelfit.runtime.jit import step
 
 FLOAT_LANES = 16
 BYTE_LANES = 64  # one AVX-512 register; integer sums are the same in any order

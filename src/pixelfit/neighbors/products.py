@@ -10,9 +10,9 @@ from pixelfit.neighbors.bounds import Terms
 from pixelfit.neighbors.distances import EUCLIDEAN
 from pixelfit.neighbors.frame import ROUNDING, Frame
 from pixelfit.neighbors.int8 import LEVELS, ZERO, Int8Product, signed
-from pixelfit.neighbors.loops import reordering_loop
 from pixelfit.neighbors.subset import Subset
 from pixelfit.runtime.arrays import NumpyArray
+from pixelfit.runtime.jit import reordering_loop
 from pixelfit.runtime.threads import serial_blas
 
 AXES_ROWS = 1536  # more rows cost more than their slightly better axes save

@@ -6,9 +6,9 @@ import numpy as np
 
 from pixelfit.neighbors.distances import distance
 from pixelfit.neighbors.lanes import prefetch
-from pixelfit.neighbors.loops import borrowed, loop, step
 from pixelfit.neighbors.subset import Subset
 from pixelfit.runtime.arrays import Indices, NumpyArray
+from pixelfit.runtime.jit import borrowed, loop, step
 
 CACHE_LINE = 64
 FETCHED_BYTES = 4096  # beyond a page, the CPU's own prefetching has caught up

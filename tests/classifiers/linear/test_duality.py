@@ -21,7 +21,7 @@ def bound_of(X, targets, multipliers, flows):
     task = Task(X, targets)
     tiles = cut_tiles(task, rows, find_strays(task, rows), X.mean(axis=0), X.var(axis=0), np.float64)
     settings = LinearSettings("svm", margin=MARGIN)
-    problem = Problem(tiles, None, settings, weights, targets.blind_guess(weights), weights[0], 1.0)
+    problem = Problem(tiles, settings, weights, targets.blind_guess(weights), weights[0], 1.0)
     solver = lower_bound(problem, ALPHA, multipliers, flows)
     with pytest.raises(StopIteration) as end:
         solver.send(answer(tiles, [next(solver)])[0])

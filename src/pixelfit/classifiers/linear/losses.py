@@ -11,7 +11,7 @@ import numpy as np
 from array_api_compat import array_namespace, device
 
 from pixelfit.nn import losses as plain
-from pixelfit.runtime.arrays import Array, NumpyArray
+from pixelfit.runtime.arrays import Array, Indices, NumpyArray
 from pixelfit.targets import LabelSets, OneClass, Targets
 
 LINK = 1e-10  # this share of the flow is spread over every pair of classes, which makes the factors unique
@@ -39,6 +39,13 @@ class Losses(ABC):
     @abstractmethod
     def shortfalls_backward(self, dout: Array, targets: Array, /) -> Array:
         """The gradient in the scores, from that in the shortfalls."""
+
+    @abstractmethod
+    def term_layout(self, targets: NumpyArray) -> tuple[NumpyArray, Indices]:
+        """(n, C) `signs` and (n,) `right`, such that a shortfall is margin − signs·S_j − S_right.
+
+        A sign is 0 where there is no term, and `right` is −1 where no second score takes part.
+        """
 
     @abstractmethod
     def terms_per_row(self, classes: int) -> int:
@@ -85,6 +92,9 @@ class ClassLosses(Losses):
         losses = xp.log1p(rest[..., 0]) - xp.sum(targets * shifted, axis=-1)
         return losses, (terms - targets * rest) / (1 + rest)
 
+    def term_layout(self, targets: NumpyArray) -> tuple[NumpyArray, Indices]:
+        return targets - 1, targets.argmax(axis=1)
+
     def terms_per_row(self, classes: int) -> int:
         return classes - 1
 
@@ -125,6 +135,9 @@ class LabelLosses(Losses):
         xp = array_namespace(scores)
         log_right = plain.log_sigmoid(targets * scores)  # of the probability given to the truth
         return -xp.sum(abs(targets) * log_right, axis=-1), targets * xp.expm1(log_right)
+
+    def term_layout(self, targets: NumpyArray) -> tuple[NumpyArray, Indices]:
+        return targets, np.full(len(targets), -1)
 
     def terms_per_row(self, classes: int) -> int:
         return classes

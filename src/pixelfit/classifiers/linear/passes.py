@@ -6,7 +6,7 @@ solver is waiting, their models are stacked, and two matrix products for each ti
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -35,10 +35,11 @@ class Query(NamedTuple):
 
     `on_tile(rows, scores, targets)` is called for each tile. It returns the weighted gradient in the scores,
     and a list of anything else to be summed over the tiles. The reply is [the gradient in `x`, *those sums].
+    A query that needs no gradient gives None for it, and gets 0.
     """
 
     x: Array  # (C, D + 1): each class's weights, then its score at the mean row
-    on_tile: Callable[[slice, Array, Array], tuple[Array, list[Array]]]
+    on_tile: Callable[[slice, Array, Array], tuple[Array | None, list[Array]]]
 
 
 T = TypeVar("T")
@@ -81,6 +82,19 @@ class Tiles:
         if self.kept is not None:
             self.kept[part.start] = tile
         return tile
+
+    @cached_property
+    def centred(self) -> NumpyArray:
+        """A copy of all the rows, less their mean, for a solver on the CPU that takes them in any order."""
+        rows = np.empty((len(self.rows), len(self.mean)), self.dtype)
+        for part in self.parts:
+            np.subtract(self.read(part), self.offset, out=rows[part])
+        return rows
+
+    @cached_property
+    def offset(self) -> Array:
+        """The mean of the rows as they are read."""
+        return self.array(self.mean * (not self.subtracts))
 
 
 def cut_tiles(
@@ -148,8 +162,7 @@ def answer(tiles: Tiles, queries: Sequence[Query]) -> list[list[Array]]:
     models = xp.concat([query.x for query in queries])
     ends = np.cumsum([len(query.x) for query in queries]).tolist()
     spans = list(map(slice, [0, *ends], ends))
-    offset = tiles.array(tiles.mean * (not tiles.subtracts))
-    W = models[:, :-1]
+    W, offset = models[:, :-1], tiles.offset
     bias = (models[:, -1] - W @ offset)[:, None]
 
     def sums(part: slice) -> list[Array]:
@@ -157,11 +170,13 @@ def answer(tiles: Tiles, queries: Sequence[Query]) -> list[list[Array]]:
         scores = thin_product(W, tile.T)  # class by class, as `losses` wants them
         scores += bias
         targets = tiles.losses.targets(tiles.y[part], tiles.task.n_classes, W.dtype)
-        totals: list[Array] = []
+        totals, wanted = list[Array](), False
         for query, span in zip(queries, spans, strict=True):
             gradient, others = query.on_tile(part, scores[span].T, targets)
-            scores[span] = gradient.T
+            scores[span], wanted = (0, wanted) if gradient is None else (gradient.T, True)
             totals.append(others)
+        if not wanted:
+            return [[0 * W, 0 * bias[:, 0]], *totals]
         scores += NOT_DENORMAL
         return [[thin_product(scores, tile), xp.sum(scores, axis=1)], *totals]
 

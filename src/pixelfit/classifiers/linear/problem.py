@@ -1,7 +1,7 @@
 """One fold's objective, as the softmax and SVM solvers both see it."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,6 @@ class Problem:
     """
 
     tiles: Tiles
-    preconditioner: Preconditioner
     settings: LinearSettings
     weights: Array  # one for each row of `tiles`, 0 outside the fold; they sum to 1
     guess: BlindGuess
@@ -58,6 +57,10 @@ class Problem:
             return targets
         return targets.T[self.tiles.task.compute.put(self.classes)].T
 
+    def shortfalls(self, scores: Array, targets: Array) -> Array:
+        """How far the (n, C) `scores` fall short of the SVM's margins, given all the columns of `targets`."""
+        return self.losses.shortfalls(scores, self.learnt_columns(targets), self.settings.margin)
+
     def constant_model(self, biases: NumpyArray) -> Array:
         """The model that gives every row the scores `biases`."""
         return self.tiles.array(np.c_[np.zeros((len(biases), len(self.tiles.mean))), biases])
@@ -67,11 +70,24 @@ class Problem:
         x = self.constant_model(biases)
         return x, History(x, history_length(x.shape[0] * x.shape[1]), self.losses.separate_problems(len(x)))
 
-    def point(self, x: Array, alpha: float, loss: Array, gradient: Array, curvatures: Array) -> Point:
+    def point(
+        self,
+        x: Array,
+        alpha: float,
+        loss: Array,
+        gradient: Array,
+        curvatures: Array,
+        preconditioner: Preconditioner,
+    ) -> Point:
         """The objective at `x`, from the mean loss, its gradient, and its curvature along each score."""
+
+        def precondition(gradients: Array) -> Array:
+            steps = gradients / curvatures[:, None]
+            steps[..., :-1] = preconditioner.solve(gradients[..., :-1], curvatures, alpha)
+            return self.losses.useful_part(steps)
+
         W = without_bias(x)
-        value = float(loss) + alpha / 2 * dot(W, W)
-        return Point(x, value, gradient + alpha * W, partial(self._precondition, curvatures, alpha))
+        return Point(x, float(loss) + alpha / 2 * dot(W, W), gradient + alpha * W, precondition)
 
     def fitted(self, x: Array, curve: list[float], gap: float) -> LinearFit:
         """`x` in the units of the task's rows, with the blind guess for each class that it cannot learn."""
@@ -81,11 +97,6 @@ class Problem:
         b = self.guess.scores.astype(dtype)
         W[:, self.classes], b[self.classes] = model[:, :-1].T, model[:, -1] - model[:, :-1] @ tiles.mean
         return LinearFit((W,), (b,), tuple(curve), gap)
-
-    def _precondition(self, curvatures: Array, alpha: float, gradients: Array) -> Array:
-        steps = gradients / curvatures[:, None]
-        steps[..., :-1] = self.preconditioner.solve(gradients[..., :-1], curvatures, alpha)
-        return self.losses.useful_part(steps)
 
 
 def allowed_gap(tolerance: float, value: float, baseline: float) -> float:

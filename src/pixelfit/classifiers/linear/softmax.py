@@ -4,6 +4,7 @@ import math
 from functools import partial
 
 from pixelfit.classifiers.linear.passes import NeedsPasses, Query, in_passes
+from pixelfit.classifiers.linear.preconditioner import Preconditioner
 from pixelfit.classifiers.linear.problem import Problem, allowed_gap, penalty
 from pixelfit.classifiers.linear.settings import LinearFit
 from pixelfit.optim.lbfgs import Point, SearchState, lbfgs
@@ -21,8 +22,8 @@ MIN_SAFETY, MAX_SAFETY = 60, 100_000
 class SoftmaxSolver:
     """Solves one problem for falling alphas, and starts each from the optima before it."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+    def __init__(self, problem: Problem, preconditioner: Preconditioner) -> None:
+        self.problem, self.preconditioner = problem, preconditioner
         self.x, self.history = problem.start(problem.guess.scores[problem.classes])
         self.optima: list[tuple[float, Array]] = []  # the last two alphas, each with its optimum
 
@@ -74,7 +75,9 @@ class SoftmaxSolver:
 
         gradient, loss, curvatures = yield Query(x, on_tile)
         # Where every probability is 0 or 1 there is no curvature, and a step would be infinitely long.
-        return problem.point(x, alpha, loss, gradient, curvatures + (1e-6 * loss + 1e-25))
+        return problem.point(
+            x, alpha, loss, gradient, curvatures + (1e-6 * loss + 1e-25), self.preconditioner
+        )
 
 
 def _gap(progress: SearchState, alpha: float) -> float:

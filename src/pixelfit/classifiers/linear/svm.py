@@ -18,9 +18,10 @@ from functools import partial
 import numpy as np
 from array_api_compat import array_namespace, device
 
-from pixelfit.classifiers.linear.duality import lower_bound
+from pixelfit.classifiers.linear.duality import Bounds, hinge_loss
 from pixelfit.classifiers.linear.passes import NeedsPasses, Query, in_passes
-from pixelfit.classifiers.linear.problem import Problem, allowed_gap, penalty, without_bias
+from pixelfit.classifiers.linear.preconditioner import Preconditioner
+from pixelfit.classifiers.linear.problem import Problem, penalty
 from pixelfit.classifiers.linear.settings import LinearFit
 from pixelfit.optim.lbfgs import Point, SearchState, dot, lbfgs
 from pixelfit.runtime.arrays import Array, NumpyArray, to_numpy
@@ -35,7 +36,6 @@ EXTRAPOLATION = 0.7  # and repeats this share of the move between the last two o
 NARROWEST = 100  # rounding errors of a score; across a narrower corner, the slopes would be mostly noise
 PATIENCE = 2000  # passes without a gain, after which we conclude that rounding errors keep the gap open
 NO_GAIN = 1e-12  # of the objective; less is rounding noise, and chasing it only moves the biases about
-ALL_MISSED = 0.99  # a mean multiplier at which hardly any margin is met
 
 
 def rounded_hinge(shortfalls: Array, width: float) -> tuple[Array, Array]:
@@ -53,37 +53,11 @@ class _RoundEnd:
     flows: NumpyArray  # the new multipliers, summed as `duality` needs them
 
 
-class _Bounds:
-    """What the rounds of one alpha have shown: the optimum's value lies between `lower` and `upper`."""
-
-    def __init__(self, start: Array, tolerance: float, baseline: float) -> None:
-        self.best, self.upper = start, np.inf  # the best model so far, and its objective
-        self.lower = 0.0  # proven by `lower_bound`
-        self.allowed = np.inf  # the gap between the two that is small enough
-        self.curve: list[float] = []  # `upper` after each step, and after each round
-        self.idle_passes = 0  # since `upper` last fell by more than `allowed`
-        self._tolerance, self._baseline, self._upper_then = tolerance, baseline, np.inf
-
-    def record(self, model: Array, value: float, steps: int, passes: int) -> None:
-        """Take in a round, which took `steps` and `passes` to reach a `model` whose objective is `value`."""
-        self.curve += [self.upper] * steps if self.curve else []
-        if value < self.upper:
-            self.best, self.upper = model, value
-        self.curve.append(self.upper)
-        self.allowed = allowed_gap(self._tolerance, self.upper, self._baseline)
-        self.idle_passes += passes
-        if self.upper < self._upper_then - self.allowed:
-            self._upper_then, self.idle_passes = self.upper, 0
-
-    def closed_by(self, lower: float) -> bool:
-        """Whether `lower` would show that the best model is close enough to the optimum."""
-        return self.upper - lower <= self.allowed
-
-
 class SVMSolver:
     """Solves one problem for falling alphas. Each starts from the model and multipliers of the one before."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, preconditioner: Preconditioner) -> None:
+        self.preconditioner = preconditioner
         self.problem, self.losses, self.margin = problem, problem.losses, float(problem.settings.margin)
         self.x, self.history = problem.start(np.zeros(len(problem.classes)))
         self.optima: list[Array] = []  # of the last two alphas
@@ -98,7 +72,7 @@ class SVMSolver:
         """The model for `alpha`, which is lower than any before it."""
         problem, settings = self.problem, self.problem.settings
         point = yield from self._evaluate(self._warm_start(alpha))
-        bounds = _Bounds(point.x, settings.tolerance, self.margin * self.losses.terms_per_row(len(self.x)))
+        bounds = Bounds(problem, alpha, point.x)
         # The gap between the bounds has two parts. This one comes from imperfect multipliers, and the other
         # from a gradient that is not 0.
         multiplier_gap = np.inf
@@ -118,13 +92,10 @@ class SVMSolver:
             giving_up = bounds.idle_passes > PATIENCE or len(bounds.curve) >= settings.iterations
             # The proven bound costs a pass, so it waits until an estimate of it would close the gap.
             if giving_up or bounds.closed_by(self._estimate_bound(end, found)):
-                proven = yield from lower_bound(problem, alpha, self.multipliers, found.flows)
-                bounds.lower = max(bounds.lower, proven)
+                yield from bounds.prove(self.multipliers, found.flows)
             if giving_up or bounds.closed_by(bounds.lower):
-                if found.flows.sum() >= ALL_MISSED * self.losses.terms_per_row(len(self.x)):
-                    yield from self._centre_biases(bounds)
                 self.x, self.optima = end.x, [*self.optima[-1:], end.x]
-                return problem.fitted(bounds.best, bounds.curve, max(1 - bounds.lower / bounds.upper, 0))
+                return (yield from bounds.fitted(found.flows))
             point, multiplier_gap = found.next_start, value - self._linear_objective(end, found)
 
     def _warm_start(self, alpha: float) -> Array:
@@ -141,7 +112,7 @@ class SVMSolver:
         self.history.clear()
         return start
 
-    def _descend(self, start: Point, bounds: _Bounds, multiplier_gap: float) -> NeedsPasses[SearchState]:
+    def _descend(self, start: Point, bounds: Bounds, multiplier_gap: float) -> NeedsPasses[SearchState]:
         """Step 1: run L-BFGS until new multipliers would help more than further steps."""
         # Many steps to shrink the gradient are worth taking only once the multipliers are good enough.
         gradient_gap = GRADIENT_SHARE * bounds.allowed if multiplier_gap < bounds.allowed else np.inf
@@ -154,7 +125,7 @@ class SVMSolver:
 
         return in_passes(lbfgs(start, self.history, is_done, max_steps), self._evaluate)
 
-    def _next_width(self, steps: int, bounds: _Bounds, multiplier_gap: float) -> float:
+    def _next_width(self, steps: int, bounds: Bounds, multiplier_gap: float) -> float:
         """Narrower corners settle the multipliers in fewer rounds, but each round then takes more `steps`."""
         narrow = not bounds.curve or (steps <= EASY_ROUND and multiplier_gap >= bounds.allowed / 2)
         return max(self.width * (0.5 if narrow else 2 if steps >= HARD_ROUND else 1), self.narrowest)
@@ -165,34 +136,18 @@ class SVMSolver:
 
         def on_tile(part: slice, scores: Array, all_targets: Array) -> tuple[Array, list[Array]]:
             targets, weights = problem.learnt_columns(all_targets), problem.weights[part]
-            true_losses = self.losses.shortfalls(enlarge * scores, targets, self.margin).clip(min=0).sum(1)
+            true_loss = hinge_loss(problem, part, problem.shortfalls(enlarge * scores, all_targets))
             _, slopes = self._shifted_hinge(self.width, part, scores, targets)
             self.multipliers[part] = slopes * (weights > 0)[:, None]
             flows = problem.xp.astype(
                 self.losses.flows(slopes * weights[:, None], targets), problem.xp.float64
             )
             dscores, sums = self._smooth_loss(width, part, scores, all_targets)
-            return dscores, [*sums, float((weights * true_losses).sum()), flows]
+            return dscores, [*sums, true_loss, flows]
 
         *sums, true_loss, flows = yield Query(x, on_tile)
         self.width = width
         return _RoundEnd(self._point(x, *sums), true_loss, to_numpy(flows))
-
-    def _centre_biases(self, bounds: _Bounds) -> NeedsPasses[None]:
-        """Make the best model score the mean row 0, if it is then still close enough to the optimum.
-
-        With no margin met and classes of one size, a wide range of biases is optimal, and most of that range
-        makes one class always win.
-        """
-        problem, centred = self.problem, without_bias(bounds.best)
-
-        def on_tile(part: slice, scores: Array, all_targets: Array) -> tuple[Array, list[Array]]:
-            shortfalls = self.losses.shortfalls(scores, problem.learnt_columns(all_targets), self.margin)
-            return 0 * scores, [float((problem.weights[part] * shortfalls.clip(min=0).sum(1)).sum())]
-
-        _, loss = yield Query(centred, on_tile)
-        if (value := float(loss) + penalty(centred, self.alpha)) - bounds.lower <= bounds.allowed:
-            bounds.best, bounds.upper, bounds.curve[-1] = centred, value, min(value, bounds.upper)
 
     def _linear_objective(self, end: Point, found: _RoundEnd) -> float:
         """The objective at `end` with each max(0, e) replaced by multiplier·e. `lower_bound` minimises it."""
@@ -236,4 +191,4 @@ class SVMSolver:
         # Only a term on its rounded corner has curvature, 1 / width. Where classes compete, it curves the
         # right class's score as well as its own, and the mean stands in for that. One row keeps it above 0.
         curvatures = (on_corner + (on_corner.mean() + self.problem.least_weight)) / self.width
-        return self.problem.point(x, self.alpha, loss, gradient, curvatures)
+        return self.problem.point(x, self.alpha, loss, gradient, curvatures, self.preconditioner)
