@@ -1,7 +1,7 @@
 """Which screen to use. Every route gives the same answer, so the choice is one of speed alone."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeAlias
 
@@ -35,6 +35,7 @@ NARROW = 256  # the columns of a reduced sketch; with more, comparing costs more
 REDUCED_QUERIES, REDUCED_ROWS = 2048, 8192  # finding the reduction pays from about here
 
 CHUNK_ROWS = 1 << 16  # one query's bounds stay in the second-level cache
+PRODUCT_ROWS = 1 << 14  # a matrix product runs at its full speed only with many queries in a tile
 CHUNK_BYTES = 1 << 25  # of codes, which are copied a few times on their way into a screen
 SESSION_COPIES = 3  # of its weights, that a session of ONNX Runtime holds on to
 
@@ -78,20 +79,26 @@ def open_route(name: str, rows: Subset, metric: int, k: int) -> Route | None:
     if name == "tree":
         return Route(partial(tree_screen, frame, k), CHUNK_ROWS << 5, 8 * width + 32, 1 << 32)
     if name == "float":
-        return _sketched(FloatSketch(frame), 4 * width, most=CHUNK_ROWS >> 2)  # BLAS wants more queries
+        return _sketched(FloatSketch(frame), 4 * width, most=PRODUCT_ROWS)
     if name == "bytes":
-        return _sketched(ByteSketch(frame), width, SESSION_COPIES)
+        return _in_int8(ByteSketch(frame), width)
     if name == "projected":
         sketch = fit_projected_sketch(frame, rows, NARROW)
-        return None if sketch is None else _sketched(sketch, NARROW, SESSION_COPIES)
+        return None if sketch is None else _in_int8(sketch, NARROW)
     if name in ("grouped", "absolute"):
         count = min(2 * NARROW, width // 3) if name == "grouped" else width
         return _sketched(fit_absolute(frame, rows, count), count)
     return Route(partial(device_screen, frame, name), _chunk_rows(width), 4 * width, 1 << 24)
 
 
-def _sketched(sketch: Sketch, row_bytes: int, copies: int = 1, most: int = CHUNK_ROWS) -> Route:
-    return Route(partial(BoundScreen, sketch), min(most, _chunk_rows(row_bytes)), copies * row_bytes)
+def _sketched(sketch: Sketch, row_bytes: int, most: int = CHUNK_ROWS) -> Route:
+    return Route(partial(BoundScreen, sketch), min(most, _chunk_rows(row_bytes)), row_bytes)
+
+
+def _in_int8(sketch: Sketch, width: int) -> Route:
+    """Its product is so quick that writing and reading the bounds shows, so a tile has half as many."""
+    route = _sketched(sketch, width, PRODUCT_ROWS)
+    return replace(route, row_bytes=SESSION_COPIES * width, tile_pairs=route.tile_pairs // 2)
 
 
 def _chunk_rows(row_bytes: int) -> int:
