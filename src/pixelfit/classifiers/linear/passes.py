@@ -5,6 +5,7 @@ solver is waiting, their models are stacked, and two matrix products for each ti
 """
 
 from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any, NamedTuple, TypeAlias, TypeVar
@@ -19,7 +20,7 @@ from pixelfit.linalg.products import thin_product
 from pixelfit.linalg.rows import BLOCK_VALUES, blocks, is_mapped, take
 from pixelfit.optim.lbfgs import Point, Search
 from pixelfit.runtime.arrays import Array, Indices, NumpyArray
-from pixelfit.runtime.threads import serial_blas, stop_if_cancelled, stream_threads
+from pixelfit.runtime.threads import map_threads, serial_blas, stop_if_cancelled, stream_threads
 
 TILE_VALUES = 4 * BLOCK_VALUES  # values of X in a tile: it is still in cache when its second product starts
 TILE_SCORES = 1 << 16  # one model's scores in a tile: the loss's temporary arrays stay in a core's own cache
@@ -27,6 +28,7 @@ MIN_TILE_ROWS = 256  # with fewer, adding up the tiles' gradients takes as long 
 KEPT_BYTES = 1 << 28  # converted rows are kept between passes up to this size
 KEPT_DEVICE_BYTES = 1 << 31
 FAR_OFFSET = 8  # a column whose mean is this many deviations from 0 loses a digit, unless it is centred
+THREADED_MODEL = 8000  # weights; between passes, a smaller model's solver spends most of its time in Python
 NOT_DENORMAL = 1e-30  # added to gradients, since a product with denormal numbers can be 100 times slower
 
 
@@ -142,18 +144,23 @@ def in_passes(search: Search[T], evaluate: Callable[[Array], NeedsPasses[Point]]
 
 def run_together(tiles: Tiles, solvers: Sequence[NeedsPasses[None]]) -> Iterator[None]:
     """Run `solvers` to their ends. After each shared pass, the caller gets a turn to collect results."""
-    with serial_blas():
-        waiting = {solver: query for solver in solvers if (query := next(solver, None))}
-    yield
-    while waiting:
+    large = tiles.task.compute.on_cpu and tiles.task.n_classes * len(tiles.mean) >= THREADED_MODEL
+    turns: list[tuple[NeedsPasses[None], Any]] = [(solver, None) for solver in solvers]
+    while turns:
         with serial_blas():
             stop_if_cancelled()
-            for solver, reply in zip(list(waiting), answer(tiles, list(waiting.values())), strict=True):
-                try:
-                    waiting[solver] = solver.send(reply)
-                except StopIteration:
-                    del waiting[solver]
+            queries = map_threads(_resume, turns) if large else map(_resume, turns)
+            waiting = {solver: query for (solver, _), query in zip(turns, queries, strict=True) if query}
+            turns = list(zip(waiting, answer(tiles, list(waiting.values())) if waiting else (), strict=True))
         yield
+
+
+def _resume(turn: tuple[NeedsPasses[None], Any]) -> Query | None:
+    """What a solver asks for next, once it has its reply. None if it has ended."""
+    solver, reply = turn
+    with suppress(StopIteration):
+        return solver.send(reply)
+    return None
 
 
 def answer(tiles: Tiles, queries: Sequence[Query]) -> list[list[Array]]:
