@@ -11,10 +11,20 @@ from timing import Row
 TOLERANCE = 3e-3
 
 
+def precision(y, scores):
+    """Both sides score by pixelfit's average precision, which is scikit-learn's without its checks."""
+    from pixelfit.targets.assessment import average_precision
+
+    return average_precision(y == 1, scores)
+
+
+def score_model(model, X, y):
+    return precision(y, X @ model.coef_.ravel())
+
+
 def search(solver):
     """Every alpha on five folds, then a refit. The answer is the best alpha's mean average precision."""
     from sklearn.linear_model import LogisticRegressionCV
-    from sklearn.metrics import average_precision_score
     from sklearn.model_selection import KFold
     from sklearn.preprocessing import scale
 
@@ -32,13 +42,13 @@ def search(solver):
         precisions = np.empty(len(grid))
         for index, folds in SOFTMAX.score_grid(task, splits, grid):
             pairs = zip(splits, folds, strict=True)
-            precisions[index] = np.mean([average_precision_score(Y[s.test], scores) for s, scores in pairs])
+            precisions[index] = np.mean([list(map(precision, Y[s.test].T, scores.T)) for s, scores in pairs])
         SOFTMAX.fit(task, grid[precisions.argmax()])
         return precisions.max()
 
     def theirs():
         Cs = [1 / (settings.alpha * len(splits[0].train)) for settings in grid]
-        options = {"solver": solver, "tol": TOLERANCE, "scoring": "average_precision", "n_jobs": -1}
+        options = {"solver": solver, "tol": TOLERANCE, "scoring": score_model, "n_jobs": -1}
         with warnings.catch_warnings(action="ignore"):
             found = [LogisticRegressionCV(Cs=Cs, cv=splits, **options).fit(X, y).scores_ for y in Y.T]
         by_label = [scores[1] if isinstance(scores, dict) else scores for scores in found]

@@ -123,14 +123,18 @@ def _figures(has: NumpyArray, given: NumpyArray, probability: NumpyArray) -> dic
     # half.
     others = np.sort(probability[~has])
     outranked = sum(np.searchsorted(others, probability[has], side) for side in ("left", "right")) / 2
-    # Average precision is the mean, over the class's items, of the precision among all that rank as high.
-    own = np.sort(probability[has])
-    as_high = len(own) - np.searchsorted(own, own)
     return {
         "precision": share(has[given]),
         "recall": share(given[has]),
         "specificity": share(~given[~has]),
         "auc": share(np.asarray(outranked) / len(others)) if len(others) else None,
-        "average_precision": share(as_high / (as_high + len(others) - np.searchsorted(others, own))),
+        "average_precision": average_precision(has, probability),
         "support": int(has.sum()),
     }
+
+
+def average_precision(has: NumpyArray, scores: NumpyArray) -> float | None:
+    """The mean, over the items that have a class, of the precision among all that score as high."""
+    own, every = np.sort(scores[has]), np.sort(scores)
+    precisions = (len(own) - np.searchsorted(own, own)) / (len(every) - np.searchsorted(every, own))
+    return float(precisions.mean()) if len(own) else None
