@@ -60,6 +60,8 @@ class Fitter:
                 )
             for view in views:
                 grid = family.default_grid(self._task(view), folds.splits, self._settings.search.seed)
+                if asked is None and (self.is_costly or self._extractors[view.block].learnt):
+                    grid = grid[: family.essential]
                 yield Entry(view, name, [replace(params, class_weight=class_weight) for params in grid])
 
     def model(
