@@ -76,8 +76,9 @@ def test_the_graph_and_a_restored_copy_give_the_same_scores(targets, weights, gr
 
 @pytest.mark.parametrize("shape", [(500,), (500, 300)], ids=["classes", "labels"])
 def test_a_vote_takes_little_memory_beyond_its_scores(shape):
-    labels = random.integers(0, 2, shape).astype(int if len(shape) == 1 else np.float32)
-    vote = vote_of(labels, np.ones(300), KNNSettings(graded=True))
+    labels = random.integers(0, 2, shape)
+    targets = OneClass(labels, 300) if len(shape) == 1 else LabelSets(labels.astype(np.float32), 300)
+    vote = vote_of(targets, np.ones(300), KNNSettings(graded=True))
     distances, indices = np.sort(random.random((10_000, 20))), random.integers(0, 500, (10_000, 20))
     tracemalloc.start()
     try:

@@ -17,6 +17,7 @@ from pixelfit.runtime.graph import Graph, port
 from pixelfit.runtime.onnx import onnxruntime
 from pixelfit.selection.fitter import Fitter
 from pixelfit.selection.settings import Settings
+from pixelfit.targets import OneClass
 from pixelfit.targets.calibration import Calibration
 
 NAMES = np.array(['<b>&"', "=1+1", "猫"])
@@ -191,7 +192,9 @@ def test_every_vote_is_the_same_ties_and_zeros_included(metric, weights, class_w
     rows = random.integers(0, 2, (6001, 12)).astype(np.float32)  # several blocks, and ties everywhere
     rows[5] = 0
     settings = KNNSettings(4, metric, weights, 0.3)
-    stored = StoredNeighbors(rows, random.integers(0, 3, 6001), np.array(class_weights, float), settings)
+    stored = StoredNeighbors(
+        rows, OneClass(random.integers(0, 3, 6001), 3), np.array(class_weights, float), settings
+    )
     model = with_classifier(on_vectors, stored)
     queries = np.vstack([rows[:10], random.integers(0, 3, (20, 12))]).astype(np.float32)
     agrees(model, queries, atol=1e-6)
@@ -219,7 +222,7 @@ def test_vectors_too_fine_for_float32_go_in_as_float64(blobs, agrees):
 
 def test_a_model_past_two_gigabytes_is_refused_and_the_earlier_file_kept(on_vectors, tmp_path):
     rows = np.broadcast_to(np.zeros(12, np.float32), (50_000_000, 12))
-    stored = StoredNeighbors(rows, np.broadcast_to(0, len(rows)), np.ones(3), KNNSettings())
+    stored = StoredNeighbors(rows, OneClass(np.broadcast_to(0, len(rows)), 3), np.ones(3), KNNSettings())
     (path := tmp_path / "model.onnx").write_bytes(b"earlier")
     with pytest.raises(InputError, match=r"2\.8 GB"):  # the rows, and their int64 labels
         pixelfit.export_model(with_classifier(on_vectors, stored), path)

@@ -98,7 +98,7 @@ class Build:
             weights = np.random.default_rng(0).standard_normal((width, count), np.float32)
             classifier = AffineStack((weights,), (np.zeros(count),), (2.0, 1.0, 0.5))
         elif classifier == "knn":
-            classifier = StoredNeighbors(block.rows, targets.y, np.ones(count), KNNSettings())
+            classifier = StoredNeighbors(block.rows, targets, np.ones(count), KNNSettings())
         (extractor,) = choose_extractors(Items(scored.items.names, scored.table), FeatureOptions())
         members = (Member(family, classifier, width),)
         model = Model(np.array(scored.classes), extractor.describe(), members, None, None, None)

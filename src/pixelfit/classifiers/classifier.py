@@ -10,6 +10,7 @@ from pixelfit.runtime.stored import Stored
 if TYPE_CHECKING:
     from pixelfit.classifiers.projection import Projection
     from pixelfit.runtime.graph import Graph
+    from pixelfit.targets import Targets
 
 
 class Classifier(ABC):
@@ -39,7 +40,7 @@ class Classifier(ABC):
         return None
 
     @property
-    def training_rows(self) -> tuple[NumpyArray, NumpyArray] | None:
+    def training_rows(self) -> "tuple[NumpyArray, Targets] | None":
         """The rows that it learnt from, and their targets, if it holds them."""
         return None
 

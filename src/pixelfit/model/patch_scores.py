@@ -8,6 +8,7 @@ from pixelfit.features.backbone import Trace
 from pixelfit.linalg.rows import blocks
 from pixelfit.model.member import Member
 from pixelfit.runtime.arrays import NumpyArray
+from pixelfit.targets import Targets
 
 NEIGHBOURS = 50  # on each side of a class. With 5 or 20, maps followed the neighbours' own backgrounds.
 
@@ -29,13 +30,10 @@ def patch_scores(member: Member, trace: Trace) -> NumpyArray:
     if classifier.training_rows is None:
         scores = classifier.scores(X)
         return np.asarray(member.weight * (scores[0] - scores[1:]))
-    n_classes = classifier.scores(X[:1]).shape[1]
-    return np.asarray(
-        member.weight * (X[0] - X[1:]) @ _slopes_of_vote(X[0], *classifier.training_rows, n_classes)
-    )
+    return np.asarray(member.weight * (X[0] - X[1:]) @ _slopes_of_vote(X[0], *classifier.training_rows))
 
 
-def _slopes_of_vote(x: NumpyArray, rows: NumpyArray, y: NumpyArray, n_classes: int) -> NumpyArray:
+def _slopes_of_vote(x: NumpyArray, rows: NumpyArray, targets: Targets) -> NumpyArray:
     """(D, C) slopes that stand in for a vote of training rows, which one patch is too small to change.
 
     A class's share of the vote is taken to rise evenly from 0, amid the nearest rows that are not of the
@@ -43,9 +41,9 @@ def _slopes_of_vote(x: NumpyArray, rows: NumpyArray, y: NumpyArray, n_classes: i
     """
     distances = np.concatenate([np.square(rows[part] - x).sum(axis=1) for part in blocks(*rows.shape)])
     order = np.argsort(distances, kind="stable")
-    slopes = np.zeros((len(x), n_classes), np.float32)
-    for index in range(n_classes):
-        has = y[order] == index if y.ndim == 1 else y[order, index]  # an unknown label is on neither side
+    slopes = np.zeros((len(x), targets.n_classes), np.float32)
+    for index in range(targets.n_classes):
+        has = targets.column(index)[order]  # an unknown label is on neither side
         inside, outside = (order[has == side][:NEIGHBOURS] for side in (1, 0))
         if len(inside) and len(outside):
             step = rows[inside].mean(axis=0) - rows[outside].mean(axis=0)

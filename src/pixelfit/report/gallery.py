@@ -148,5 +148,5 @@ def _held_by(model: Model, like: LabelledItems) -> LabelledItems | None:
         ):
             table = FeatureTable.of(Block(held[0]))
             pictures = ItemPictures(Items(RowNumbers(range(len(table))), table), table, model.features)
-            return replace(like, pictures=pictures, targets=replace(like.targets, y=held[1]))
+            return replace(like, pictures=pictures, targets=replace(like.targets, y=held[1].y))
     return None

@@ -22,6 +22,9 @@ class LabelSets(Targets):
     def matrix(self) -> NumpyArray:
         return self.y
 
+    def column(self, index: int) -> NumpyArray:
+        return self.y[:, index]
+
     @staticmethod
     def loss(scores: Array, matrix: Array) -> tuple[Array, Array]:
         return sigmoid_cross_entropy(scores, matrix)

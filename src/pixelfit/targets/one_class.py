@@ -21,6 +21,9 @@ class OneClass(Targets):
     def matrix(self) -> NumpyArray:
         return np.asarray(self.y[:, None] == np.arange(self.n_classes), np.float32)
 
+    def column(self, index: int) -> NumpyArray:
+        return np.asarray(self.y == index, np.float32)
+
     @staticmethod
     def loss(scores: Array, matrix: Array) -> tuple[Array, Array]:
         return cross_entropy(scores, matrix)

@@ -51,6 +51,10 @@ class Targets(ABC):
     def matrix(self) -> NumpyArray:
         """(N, C) float32: 1 where an item has a class, 0 where it does not, and NaN where nobody knows."""
 
+    @abstractmethod
+    def column(self, index: int) -> NumpyArray:
+        """One class's (N,) column of `matrix`."""
+
     @staticmethod
     @abstractmethod
     def loss(scores: Array, matrix: Array) -> tuple[Array, Array]:

@@ -28,7 +28,7 @@ def dino_knn(task: Task, queries: NumpyArray, seed: int) -> Outcomes:
     stored = knn.FAMILY.fit(task, grid[-1])
     found = stored.neighbors(queries, counts[-1], task.compute)
     for k, settings in zip(counts, grid, strict=True):
-        yield {"k": k}, vote_of(task.y, stored.class_weights, settings).scores(*found)
+        yield {"k": k}, vote_of(task.targets, stored.class_weights, settings).scores(*found)
 
 
 def dinov2_logreg(task: Task, queries: NumpyArray, seed: int) -> Outcomes:

@@ -24,7 +24,7 @@ SCALE_QUERIES, SCALE_ROWS = 24, 4096
 def fit(task: Task, settings: KNNSettings) -> StoredNeighbors:
     """Keep the rows."""
     weights = _class_weights(task, np.arange(len(task.y)), settings.class_weight)
-    return StoredNeighbors(task.X, task.y, weights, settings)
+    return StoredNeighbors(task.X, task.targets, weights, settings)
 
 
 def score_grid(task: Task, splits: Sequence[Split], grid: Sequence[KNNSettings]) -> GridScores:
@@ -34,7 +34,7 @@ def score_grid(task: Task, splits: Sequence[Split], grid: Sequence[KNNSettings])
     weights = [{rule: _class_weights(task, split.train, rule) for rule in rules} for split in splits]
 
     def score(settings: KNNSettings, found: list[tuple[NumpyArray, Indices]], fold: int) -> NumpyArray:
-        vote = vote_of(task.y, weights[fold][settings.class_weight], settings)
+        vote = vote_of(task.targets, weights[fold][settings.class_weight], settings)
         (distances, indices), needed = found[fold], settings.neighbors_needed(smallest)
         return vote.scores(distances[:, :needed], indices[:, :needed])
 

@@ -8,17 +8,16 @@ import numpy as np
 
 from pixelfit.classifiers.classifier import Classifier
 from pixelfit.classifiers.knn.settings import KNNSettings
-from pixelfit.classifiers.knn.votes import vote_of
+from pixelfit.classifiers.knn.votes import UNKNOWN, Vote, vote_of
 from pixelfit.neighbors.subset import Subset
 from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.jobs import HERE, Compute
 from pixelfit.runtime.stored import Stored
+from pixelfit.targets import LabelSets, OneClass, Targets
 
 if TYPE_CHECKING:
     from pixelfit.neighbors.index import Index
     from pixelfit.runtime.graph import Graph
-
-UNKNOWN = -1  # in a file, where several labels a row are int8
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class StoredNeighbors(Classifier):
     """It refers to its training rows, and does not copy them."""
 
     rows: NumpyArray  # (N, D)
-    labels: NumpyArray  # their `Targets.y`: (N,) classes, or (N, C) labels
+    targets: Targets
     class_weights: NumpyArray  # (C,)
     settings: KNNSettings
 
@@ -39,30 +38,29 @@ class StoredNeighbors(Classifier):
     def scores(self, X: NumpyArray, compute: Compute = HERE) -> NumpyArray:
         """(Q, C) results of the vote."""
         found = self.neighbors(X, self.settings.neighbors_needed(len(self.rows)), compute)
-        return vote_of(self.labels, self.class_weights, self.settings).scores(*found)
+        return self._vote.scores(*found)
 
     @property
-    def training_rows(self) -> tuple[NumpyArray, NumpyArray]:
-        return self.rows, self.labels
+    def training_rows(self) -> tuple[NumpyArray, Targets]:
+        return self.rows, self.targets
 
     def stored(self) -> Stored:
         arrays = {"neighbors.rows": self.rows, "neighbors.class_weights": self.class_weights}
-        if self.labels.ndim == 1:
-            arrays["neighbors.labels"] = self.labels
-        else:
-            arrays["neighbors.label_sets"] = np.nan_to_num(self.labels, nan=UNKNOWN).astype(np.int8)
-        return Stored({"kind": "neighbors", "settings": asdict(self.settings)}, arrays)
+        return Stored(
+            {"kind": "neighbors", "settings": asdict(self.settings)}, arrays | self._vote.stored_labels()
+        )
 
     @classmethod
     def restore(cls, stored: Stored, width: int, n_classes: int) -> Self:
         rows = stored.array("neighbors.rows", (None, width), kinds="biuf")
         if "neighbors.label_sets" in stored.arrays:
             cells = stored.array("neighbors.label_sets", (len(rows), n_classes), "i", low=UNKNOWN, high=1)
-            labels = np.where(cells == UNKNOWN, np.float32(np.nan), cells)
+            targets: Targets = LabelSets(np.where(cells == UNKNOWN, np.float32(np.nan), cells), n_classes)
         else:
             labels = stored.array("neighbors.labels", (len(rows),), kinds="i", low=0, high=n_classes - 1)
+            targets = OneClass(labels, n_classes)
         weights = stored.array("neighbors.class_weights", (n_classes,), low=0)
-        return cls(rows, labels, weights, KNNSettings(**stored.header["settings"]))
+        return cls(rows, targets, weights, KNNSettings(**stored.header["settings"]))
 
     def graph(self, g: "Graph", x: str) -> str:
         from pixelfit.classifiers.knn.graph import nearest_rows  # imports onnx
@@ -70,7 +68,11 @@ class StoredNeighbors(Classifier):
         found = nearest_rows(
             g, x, self.rows, self.settings.metric, self.settings.neighbors_needed(len(self.rows))
         )
-        return vote_of(self.labels, self.class_weights, self.settings).graph(g, *found)
+        return self._vote.graph(g, *found)
+
+    @property
+    def _vote(self) -> Vote:
+        return vote_of(self.targets, self.class_weights, self.settings)
 
     @cached_property
     def _indexes(self) -> "dict[str, Index]":

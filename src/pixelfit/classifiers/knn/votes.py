@@ -10,12 +10,13 @@ from pixelfit.classifiers.knn.settings import KNNSettings
 from pixelfit.linalg.rows import blocks
 from pixelfit.nn.losses import label_signs
 from pixelfit.runtime.arrays import Indices, NumpyArray
-from pixelfit.targets import OneClass
+from pixelfit.targets import LabelSets, OneClass, Targets
 
 if TYPE_CHECKING:
     from pixelfit.runtime.graph import Graph
 
 LARGEST = float(np.finfo(np.float64).max)
+UNKNOWN = -1  # in a file, where several labels a row are int8
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,10 @@ class Vote(ABC):
     @abstractmethod
     def graph(self, g: "Graph", distances: str, indices: str) -> str:
         """(C,) float64 `scores`, from one row's (K,) neighbours."""
+
+    @abstractmethod
+    def stored_labels(self) -> dict[str, NumpyArray]:
+        """The labels as a model file holds them."""
 
     def _ballots(self, distances: NumpyArray) -> NumpyArray:
         """(Q, k) weights, of which the nearest neighbour's is about 1 at any scale of distances."""
@@ -103,6 +108,9 @@ class ClassVote(Vote):
         logs = g("Log", g("Add", shares, 0.5 / self.settings.n_neighbors))
         return g("Add", logs, g("Where", g("Equal", classes, winner), lead, 0.0))
 
+    def stored_labels(self) -> dict[str, NumpyArray]:
+        return {"neighbors.labels": self.labels}
+
     @property
     def _fallback(self) -> NumpyArray:
         """The votes where every neighbour's class has the weight 0."""
@@ -142,10 +150,16 @@ class LabelVote(Vote):
         lead = _lead_graph(g, distances, g("Greater", agreement, 0.0), g("Less", agreement, 0.0))
         return g("Add", scores, g("Mul", answers, lead))
 
+    def stored_labels(self) -> dict[str, NumpyArray]:
+        return {"neighbors.label_sets": np.nan_to_num(self.labels, nan=UNKNOWN).astype(np.int8)}
 
-def vote_of(labels: NumpyArray, class_weights: NumpyArray, settings: KNNSettings) -> Vote:
-    """The vote of rows with (N,) classes, or with (N, C) labels."""
-    return (ClassVote if labels.ndim == 1 else LabelVote)(labels, class_weights.astype(np.float64), settings)
+
+VOTES: dict[type[Targets], type[Vote]] = {OneClass: ClassVote, LabelSets: LabelVote}
+
+
+def vote_of(targets: Targets, class_weights: NumpyArray, settings: KNNSettings) -> Vote:
+    """The vote of rows that have these targets."""
+    return VOTES[type(targets)](targets.y, class_weights.astype(np.float64), settings)
 
 
 def _lead(distances: NumpyArray, agree: NumpyArray, disagree: NumpyArray) -> NumpyArray:
