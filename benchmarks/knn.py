@@ -1,12 +1,13 @@
-"""Exact neighbours of 5,000 CIFAR-10 images among the other 45,000, and the course's search for k."""
+"""Exact neighbours of 5,000 rows among all the others, and the course's search for k."""
 
 from functools import partial
 
 import numpy as np
 from inputs import cifar, cifar_features
+from scale import draw
 from timing import Row
 
-K = 10
+K, QUERIES = 10, 5000
 COURSE_K = [1, 3, 5, 8, 10, 12, 15, 20, 50, 100]
 AGREEMENT = 0.999  # a peer that works in float32 may swap the odd near tie
 
@@ -58,12 +59,12 @@ def floats(X, metric):
     return X / np.linalg.norm(X, axis=1, keepdims=True) if metric == "cosine" else X.astype(np.float32)
 
 
-def neighbours(search, metric, **options):
-    X, y = cifar_features("hog") if metric == "cosine" else cifar()
+def neighbours(search, metric, load, **options):
+    X, y = load()
     # Enough queries that pixelfit compiles each loop that it will use.
     rows, queries = (9000, 2100) if search is with_pixelfit else (500, 50)
     search(X[:rows], y[:rows], X[-queries:], metric, **options)
-    return partial(search, X[:45_000], y[:45_000], X[45_000:], metric, **options)
+    return partial(search, X[:-QUERIES], y[:-QUERIES], X[-QUERIES:], metric, **options)
 
 
 def same_neighbours(answers):
@@ -100,21 +101,27 @@ def same_scores(answers):
     return {name: (agrees, "the same scores" if agrees else "other scores") for name, agrees in same.items()}
 
 
-def row(metric, work):
+def row(name, metric, load, work):
     contenders = {
-        "pixelfit": partial(neighbours, with_pixelfit, metric),
-        "scikit-learn-intelex": partial(neighbours, with_scikit_learn, metric, intel=True),
-        "faiss flat": partial(neighbours, with_faiss, metric),
-        "torch": partial(neighbours, with_torch, metric),
-        "scikit-learn": partial(neighbours, with_scikit_learn, metric),
+        "pixelfit": partial(neighbours, with_pixelfit, metric, load),
+        "scikit-learn-intelex": partial(neighbours, with_scikit_learn, metric, load, intel=True),
+        "faiss flat": partial(neighbours, with_faiss, metric, load),
+        "torch": partial(neighbours, with_torch, metric, load),
+        "scikit-learn": partial(neighbours, with_scikit_learn, metric, load),
     }
-    return Row(metric, work, contenders, same_neighbours)
+    return Row(name, work, contenders, same_neighbours)
 
 
 ROWS = [
-    row("euclidean", "kNN, Euclidean, CIFAR bytes, 45,000 × 5,000, k = 10"),
-    row("manhattan", "kNN, Manhattan, the same"),
-    row("cosine", "kNN, cosine, float32 HOG, 45,000 × 5,000 × 420"),
+    row("euclidean", "euclidean", cifar, "kNN, Euclidean, CIFAR bytes, 45,000 × 5,000, k = 10"),
+    row("manhattan", "manhattan", cifar, "kNN, Manhattan, the same"),
+    row("cosine", "cosine", partial(cifar_features, "hog"), "kNN, cosine, float32 HOG, 45,000 × 5,000 × 420"),
+    row(
+        "cosine-dense",
+        "cosine",
+        partial(draw, 60_000, 1),
+        "kNN, cosine, synthetic embeddings, 55,000 × 5,000 × 384",
+    ),
     Row(
         "knn-search",
         "search, kNN, 10 values of k × 5 folds, CIFAR 5,000",

@@ -17,11 +17,11 @@ ITERATIONS = {"lbfgs": 170, "newton-cg": 7, "intel": 120, "torch": 102, "dual": 
 # Each of these gives (C, D) weights for pixels in 0..1, and (C,) biases.
 
 
-def with_pixelfit(X, y, name, alpha):
+def with_pixelfit(X, y, name, alpha, **options):
     import pixelfit
 
-    model = getattr(pixelfit, name)(alpha * 255**2).fit(X, y)
-    assert getattr(model, "duality_gap_", 0) <= 1e-3
+    model = getattr(pixelfit, name)(alpha * 255**2, **options).fit(X, y)
+    assert getattr(model, "duality_gap_", 0) <= model.tol
     return 255 * model.coef_, model.intercept_
 
 

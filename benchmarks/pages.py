@@ -22,6 +22,7 @@ def write_pages(figures, rows):
         "labelling": labelling_table(figures.get("labelling", [])),
         "serving": serving_table(figures.get("serving")),
         "sweep": sweep_table(figures.get("sweep", [])),
+        "many-classes": classes_table(figures.get("many-classes", [])),
         "disk": disk_table(figures.get("disk", [])),
         "dask": dask_table(figures.get("dask")),
     }
@@ -135,6 +136,17 @@ def sweep_table(lines):
     return table(
         ["input", *families], [[name, *(of.get(f, "") for f in families)] for name, of in cells.items()]
     )
+
+
+def classes_table(runs):
+    def cell(seconds, megabytes, estimate):
+        return ", ".join([*cost(seconds, megabytes), f"{estimate:.1%}"])
+
+    rows = [
+        ["{:,} × {}".format(*shape), cell(*default), cell(*alone), f"{default[0] / alone[0]:.1f}×"]
+        for shape, (default, alone) in zip(scale.MANY_SHAPES, runs, strict=False)
+    ]
+    return table(["rows × columns", "every family", "`--models softmax`", "time over softmax's"], rows)
 
 
 def disk_table(lines):

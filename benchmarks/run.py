@@ -44,6 +44,7 @@ SECTIONS = {
     "labelling": lambda: list(labelling.timings()),
     "serving": serving.serving,
     "sweep": lambda: [line[:4] for line in sweep.sweep()],
+    "many-classes": scale.many_classes,
     "disk": lambda: list(scale.beyond_memory()),
     "dask": lambda: [scale.embedding_seconds(workers) for workers in (1, 2)],
 }

@@ -1,5 +1,6 @@
-"""A million rows mapped from disk beside a tenth of them, and two Dask workers beside one."""
+"""Many classes, a million rows mapped from disk beside a tenth of them, and two Dask workers beside one."""
 
+import json
 import os
 import tempfile
 import threading
@@ -8,11 +9,14 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from commands import run
 from inputs import real_data
+from sweep import clusters
 from timing import best_of, megabytes
 
 SIZES, COLUMNS, CLASSES, QUERIES = (100_000, 1_000_000), 384, 100, 10_000
 PHOTOS = 600
+MANY_CLASSES, MANY_SHAPES = 200, ((8000, 384), (20_000, 768))
 
 
 def draw(count, seed):
@@ -25,6 +29,24 @@ def draw(count, seed):
     )
     y = random.integers(0, CLASSES, count)
     return ((random.standard_normal((count, COLUMNS)) + centres[y]) @ mixing).astype(np.float32), y
+
+
+def many_classes():
+    """For each shape: (seconds, megabytes, the estimate) of `train` on its defaults, and of softmax alone."""
+    with tempfile.TemporaryDirectory() as name:
+
+        def train(shape, *options):
+            X, y = clusters(*shape, MANY_CLASSES, apart=5)
+            np.savez(Path(name, "rows.npz"), X=X, y=y)
+            seconds, peak, _ = run(Path(name), "train", "rows.npz", "-o", "out", *options)
+            return (
+                seconds,
+                peak,
+                json.loads(Path(name, "out", "results.json").read_text())["accuracy"]["estimate"],
+            )
+
+        train(MANY_SHAPES[0])  # compiles
+        return [(train(shape), train(shape, "--models", "softmax")) for shape in MANY_SHAPES]
 
 
 def write_rows(folder):

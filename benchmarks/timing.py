@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from multiprocessing import active_children, get_context
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
@@ -116,8 +116,9 @@ def _serve(contender: Contender, pipe) -> None:
         answer = work()
         seconds = time.perf_counter() - start
         pipe.send((seconds, megabytes("VmHWM"), answer() if callable(answer) else answer))
-    for worker in active_children():  # joblib's would otherwise idle for five minutes
-        worker.kill()
+    from joblib.externals.loky import get_reusable_executor
+
+    get_reusable_executor().shutdown()  # joblib's workers would otherwise idle for five minutes
     return None
 
 
