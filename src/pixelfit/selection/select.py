@@ -15,7 +15,7 @@ from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.progress import silence
 from pixelfit.runtime.text import label_names
-from pixelfit.runtime.threads import cancellable, stop_if_cancelled
+from pixelfit.runtime.threads import cancellable, stop_if_cancelled, use_threads
 from pixelfit.selection.averages import try_averages
 from pixelfit.selection.candidates import Candidate, Jury, choose
 from pixelfit.selection.classes import classes_of
@@ -30,6 +30,9 @@ from pixelfit.selection.settings import Settings
 from pixelfit.targets import Targets
 
 SEARCH_SHARE = 0.85  # of the work, roughly; the refit is the rest
+# Up to both of these, each step of the search is so short that threads lose more by taking turns at Python
+# than they gain: on the 1,797 handwritten digits, two take 1.4 times as long as one.
+TINY_ITEMS, TINY_VALUES = 2500, 400_000
 
 
 class Progress(NamedTuple):
@@ -76,7 +79,7 @@ def select(
         done += share * SEARCH_SHARE
         on_progress(Progress(stage, done))
 
-    with silence(), cancellable(cancel):
+    with silence(), cancellable(cancel), use_threads(1 if _is_tiny(table) else None):
         options = settings.search
         classes, targets = classes_of(items)
         recall = recall_by_index(options.recall, label_names(classes), targets)
@@ -125,6 +128,11 @@ def select(
         expected if folds.measured else None,
         curve,
     )
+
+
+def _is_tiny(table: FeatureTable) -> bool:
+    small = (block.rows.size <= TINY_VALUES and block.tokens is None for block in table.blocks.values())
+    return len(table) <= TINY_ITEMS and all(small)
 
 
 def _weighting(metric: str, targets: Targets) -> tuple[str, str | None, NumpyArray]:
