@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 from PIL import Image
 
@@ -38,9 +39,10 @@ def real_data():
 def cifar_folder(real_data, request):
     """A folder with cifar-10-batches-bin/, cifar-10-batches-py/ and cifar10.npz, kept between runs."""
     folder = request.config.cache.mkdir("cifar10")
-    if not (folder / "unpacked").exists():
-        subprocess.run([sys.executable, real_data / "unpack_cifar10.py", folder], check=True)
-        (folder / "unpacked").touch()
+    with FileLock(folder / "lock"):  # the tests may run in several processes
+        if not (folder / "unpacked").exists():
+            subprocess.run([sys.executable, real_data / "unpack_cifar10.py", folder], check=True)
+            (folder / "unpacked").touch()
     return folder
 
 

@@ -58,7 +58,8 @@ def test_the_best_params_rebuild_the_model_as_an_estimator(blobs, family, estima
     np.testing.assert_array_equal(result.model.predict(new), rebuilt.predict(new))
 
 
-def test_the_result_does_not_depend_on_threads_or_on_the_test_part(blobs):
+def test_the_result_does_not_depend_on_threads_or_on_the_test_part(blobs, monkeypatch):
+    monkeypatch.setattr("pixelfit.selection.select.TINY_ITEMS", 0)  # or both would run on one thread
     data, options = blobs((300, 300, 300), width=40, apart=1.5), {"models": "knn,svm,softmax,net", "folds": 2}
     one, two = (
         train(data, threads=1, **options),
