@@ -41,9 +41,12 @@ def run(scratch, *arguments, program=PIXELFIT, repeats=1, **variables):
 
 @cache
 def compile_loops():
-    """Numba compiles on an installation's first run, and the weights may need downloading."""
+    """Numba compiles on an installation's first run, and the weights may need downloading.
+
+    The small images are enough of them to take the loops that a search of many neighbours does.
+    """
     with tempfile.TemporaryDirectory() as scratch:
-        run(Path(scratch), "train", real_data() / "beans" / "test", "-o", "out")
+        run(Path(scratch), "train", real_data() / "eurosat" / "test", "-o", "out")
 
 
 def default_train(name):

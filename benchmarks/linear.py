@@ -13,6 +13,7 @@ SOFTMAX_ALPHA, SVM_ALPHA = 1e-3, 1e-2
 PROTOCOL_C = 10 ** np.linspace(-6, 5, 45)
 # The fewest iterations with which each peer reaches the row's quality.
 ITERATIONS = {"lbfgs": 170, "newton-cg": 7, "intel": 120, "torch": 102, "dual": 5, "primal": 1}
+EARLY_GAP = 1.0  # the loosest `tol` that there is, and pixelfit reaches it even so
 
 # Each of these gives (C, D) weights for pixels in 0..1, and (C,) biases.
 
@@ -102,11 +103,21 @@ def near_the_optimum(answers):
     return {name: (bool(gap <= 1e-4), f"{gap:.0e} above the optimum") for name, gap in gaps.items()}
 
 
-def as_accurate(answers):
-    """Within a point of pixelfit, on the last 10,000 training images."""
+def accuracy(W, b):
+    """On the last 10,000 training images."""
     X, y = (array[-10_000:] for array in cifar())
-    right = {name: np.mean((X @ (W.T / 255) + b).argmax(axis=1) == y) for name, (W, b) in answers.items()}
-    return {name: (bool(share >= right["pixelfit"] - 0.01), f"{share:.1%}") for name, share in right.items()}
+    return np.mean((X @ (W.T / 255) + b).argmax(axis=1) == y)
+
+
+@cache
+def svm_accuracy():
+    """Of pixelfit's SVM at its default tolerance."""
+    return accuracy(*with_pixelfit(*(array[:ROWS_USED] for array in cifar()), "SVMClassifier", SVM_ALPHA))
+
+
+def as_accurate(answers):
+    right = {name: accuracy(*model) for name, model in answers.items()}
+    return {name: (bool(share >= svm_accuracy() - 0.01), f"{share:.1%}") for name, share in right.items()}
 
 
 def search_for_alpha(solver):
@@ -164,6 +175,15 @@ ROWS = [
             "pixelfit": partial(fitting, with_pixelfit, name="SVMClassifier", alpha=SVM_ALPHA),
             "LinearSVC dual": peer(linear_svc, dtype=np.float64, dual=True, max_iter=ITERATIONS["dual"]),
             "LinearSVC primal": peer(linear_svc, dtype=np.float64, dual=False, max_iter=ITERATIONS["primal"]),
+        },
+        as_accurate,
+    ),
+    Row(
+        "svm-early",
+        "the same SVM, where pixelfit too stops within a point of its optimum's accuracy",
+        {
+            "pixelfit": partial(fitting, with_pixelfit, name="SVMClassifier", alpha=SVM_ALPHA, tol=EARLY_GAP),
+            "LinearSVC dual": peer(linear_svc, dtype=np.float64, dual=True, max_iter=ITERATIONS["dual"]),
         },
         as_accurate,
     ),
