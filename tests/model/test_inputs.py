@@ -171,3 +171,18 @@ def test_many_images_tokens_go_to_a_file_and_give_the_same_answers(on_tokens, ph
     monkeypatch.setattr(spill, "TemporaryFile", recorded)
     np.testing.assert_array_equal(on_tokens.predict_proba(photos), expected)
     assert len(files) == 1
+
+
+def test_a_16_bit_pillow_image_gets_its_files_answer(on_hog, tmp_path):
+    Image.fromarray(grey(40, 40).astype(np.uint16) * 240).save(path := tmp_path / "deep.png")
+    with Image.open(path) as image:
+        np.testing.assert_allclose(on_hog.predict_proba(image), on_hog.predict_proba(path))
+
+
+def test_a_closed_pillow_image_is_named(on_hog, photos):
+    with Image.open(photos / "cat/0-0.png") as left:
+        closed = Image.open(photos / "cat/0-0.png")
+    closed.close()
+    for image in left, closed:
+        with pytest.raises(InputError, match="closed before its pixels were read"):
+            on_hog.classify(image)

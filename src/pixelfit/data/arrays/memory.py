@@ -1,5 +1,6 @@
 """Arrays, data frames and lists of images that are already in memory."""
 
+import io
 import os
 from contextlib import suppress
 from dataclasses import replace
@@ -139,7 +140,7 @@ def listed_images(values: list[Any]) -> Items:
             return Path(value).expanduser()
         if isinstance(value, Image.Image):
             with reading(f"Item {row}"):
-                return from_pillow(value)
+                return _pillow_pixels(value)
         if _is_image_object(value):
             return _contents(value, row) if hasattr(value, "read") else bytes(value)
         array = _as_numbers(value)
@@ -156,6 +157,20 @@ def listed_images(values: list[Any]) -> Items:
     if not any(names):
         return Items(RowNumbers(range(len(inputs))), Images(inputs))
     return Items([name or str(row) for row, name in enumerate(names)], Images(inputs))
+
+
+def _pillow_pixels(image: Image.Image) -> Encoded:
+    """Deep samples become a file, since an array would not say what its white is."""
+    try:
+        samples = from_pillow(image)
+    except (AssertionError, AttributeError, ValueError) as error:  # by Pillow's version and way of closing
+        raise InputError(
+            "This Pillow image was closed before its pixels were read. Give it while it is open, or its path."
+        ) from error
+    if samples.dtype == np.uint8:
+        return samples
+    Image.fromarray(samples).save(file := io.BytesIO(), "TIFF")
+    return file.getvalue()
 
 
 def _file_name(given: Any, source: Encoded) -> str | None:
