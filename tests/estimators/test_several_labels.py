@@ -11,7 +11,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import SVC
 
-from pixelfit import InputError, KNNClassifier, NetClassifier, SoftmaxClassifier, SVMClassifier
+from pixelfit import InputError, KNNClassifier, NetClassifier, SearchCV, SoftmaxClassifier, SVMClassifier
 
 pytestmark = pytest.mark.filterwarnings("error")
 ESTIMATORS = {
@@ -140,3 +140,11 @@ def test_torch_tensors_give_the_same_answers(name):
     Y = np.c_[np.where(np.eye(*Y.shape), np.nan, Y), np.zeros(len(X))]
     here, there = (clone(ESTIMATORS[name]).set_params(device=d).fit(X, Y) for d in ("cpu", "torch:cpu"))
     assert np.mean(here.predict(X) == there.predict(X)) > 0.995
+
+
+def test_a_row_is_scored_on_the_labels_that_are_known():
+    X, Y = labelled()
+    Y = np.where(np.random.default_rng(0).random(Y.shape) < 0.2, np.nan, Y)
+    for model in SVMClassifier().fit(X, Y), SearchCV(SVMClassifier(), {"alpha": [0.1]}, cv=2).fit(X, Y):
+        right = [all(np.isnan(y) | (y == answer)) for y, answer in zip(Y, model.predict(X), strict=True)]
+        assert model.score(X, Y) == pytest.approx(np.mean(right))

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
@@ -33,6 +34,11 @@ class FamilyEstimator(ClassifierMixin, BaseEstimator):
         After an (N, C) `y`, which gives each row any number of labels, the answer is (N, C) of 0 and 1.
         """
         return self._answers(self._scores(X))
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of rows that are right. With several labels, a row must be right in all that is known."""
+        predicted = self.predict(X)
+        return float(accuracy_score(as_predicted(y, predicted), predicted, sample_weight=sample_weight))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -114,6 +120,13 @@ def read_y(y: Any) -> tuple[Targets, NumpyArray, NumpyArray]:
         )
     values = np.array([0, 1], table.dtype if table.dtype.kind in "biuf" else int)
     return LabelSets(matrix, matrix.shape[1]), np.arange(matrix.shape[1]), values
+
+
+def as_predicted(y: Any, predicted: NumpyArray) -> Any:
+    """`y` with the `predicted` answer in each cell that nobody knows, which scikit-learn could not score."""
+    table = np.asarray(y)
+    may_have_gaps = table.dtype.kind == "f" and table.shape == predicted.shape and table.ndim == 2
+    return np.where(np.isnan(table), predicted, table) if may_have_gaps else y
 
 
 def _checked(weights: ArrayLike | None, count: int, name: str = "sample_weight") -> NumpyArray | None:

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
 from pixelfit.classifiers.judging import mark
 from pixelfit.classifiers.task import Split, Task
-from pixelfit.estimators.conventions import FamilyEstimator
+from pixelfit.estimators.conventions import FamilyEstimator, as_predicted
 from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError, check_choice
 from pixelfit.targets import Targets
@@ -133,7 +133,8 @@ class SearchCV(MetaEstimatorMixin, ClassifierMixin, BaseEstimator):
         params |= _given(sample_weight=sample_weight)
         if _is_routing():
             params = process_routing(self, "score", **params).scorer.score
-        return float(_SCORINGS[self.scoring](y, self.predict(X), **params))
+        predicted = self.predict(X)
+        return float(_SCORINGS[self.scoring](as_predicted(y, predicted), predicted, **params))
 
     def get_metadata_routing(self) -> Any:
         """Where scikit-learn sends metadata, such as weights and groups, when its routing is on."""
