@@ -181,3 +181,16 @@ def test_select_reports_progress_prints_nothing_and_can_be_cancelled(blobs, caps
     assert (steps[0].done, steps[-1].done) == (0, 1)
     with pytest.raises(CancelledError):
         select(table, items, Settings(), lambda step: step.done and cancel.set(), cancel)
+
+
+def test_the_net_skips_the_raw_view_of_a_table_that_is_also_standardised():
+    tried = {
+        (c.model, c.view) for c in train(load_wine(return_X_y=True), models="svm,net", folds=2).candidates
+    }
+    assert tried - {("average", "")} == {("svm", ""), ("svm", "standardised"), ("net", "standardised")}
+
+
+@pytest.mark.parametrize(("models", "shapes"), [(None, 1), ("net", 4)])
+def test_a_long_search_tries_one_shape_of_net_unless_the_net_is_asked_for(models, shapes, blobs, monkeypatch):
+    monkeypatch.setattr(fitter, "RACE_SCORES", 1)
+    assert sum(c.model == "net" for c in train(blobs(apart=8), models=models, folds=2).candidates) == shapes

@@ -67,6 +67,7 @@ class Family(Generic[Params, Fitted]):
     score_grid: Callable[[Task, Sequence[Split], Sequence[Params]], GridScores]
     fit: Callable[[Task, Params], Fitted]
     reads_tokens: bool = False
+    standardises: bool = False  # whether it scales each column itself
     essential: int | None = None  # how many of the default grid, from its start, a long search tries
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from pixelfit.classifiers.families import FAMILIES
 from pixelfit.classifiers.task import Task
 from pixelfit.data.feature_table import FeatureTable
+from pixelfit.features.extractor import Vectors
 from pixelfit.features.restore import parse_description
 from pixelfit.linalg.rows import is_mapped
 from pixelfit.model import Model
@@ -25,8 +26,8 @@ from pixelfit.selection.views import FittedView, View, views_of
 from pixelfit.targets import Rule, Targets
 
 # Families race where the search is long, and one fold is enough to judge by: on a backbone's features of this
-# many items, or where there are this many items × classes.
-RACE_ITEMS, RACE_SCORES = 2000, 1_000_000
+# many items, on this many rows of vectors, or where there are this many items × classes.
+RACE_ITEMS, RACE_ROWS, RACE_SCORES = 2000, 10_000, 1_000_000
 
 
 class Fitter:
@@ -43,8 +44,16 @@ class Fitter:
     @property
     def is_costly(self) -> bool:
         """Whether it is worth dropping the families that cannot win."""
-        count, learnt = len(self._targets), any(extractor.learnt for extractor in self._extractors.values())
-        return (learnt and count >= RACE_ITEMS) or count * self._targets.n_classes >= RACE_SCORES
+        count, extractors = len(self._targets), self._extractors.values()
+        return (
+            self._has_many_scores
+            or (count >= RACE_ITEMS and any(extractor.learnt for extractor in extractors))
+            or (count >= RACE_ROWS and any(isinstance(extractor, Vectors) for extractor in extractors))
+        )
+
+    @property
+    def _has_many_scores(self) -> bool:
+        return len(self._targets) * self._targets.n_classes >= RACE_SCORES
 
     def entries(self, folds: Folds, class_weight: str | None) -> Iterator[Entry]:
         """Each family's default grid on each view that it can read."""
@@ -59,8 +68,11 @@ class Fitter:
                     "images with --features dinov2-small and no --pool."
                 )
             for view in views:
+                twin = replace(view, name="standardised", standardised=True)
+                if family.standardises and twin != view and twin in views:
+                    continue  # it would learn the same model twice
                 grid = family.default_grid(self._task(view), folds.splits, self._settings.search.seed)
-                if asked is None and (self.is_costly or self._extractors[view.block].learnt):
+                if asked is None and (self._has_many_scores or self._extractors[view.block].learnt):
                     grid = grid[: family.essential]
                 yield Entry(view, name, [replace(params, class_weight=class_weight) for params in grid])
 

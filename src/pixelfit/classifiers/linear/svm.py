@@ -9,7 +9,7 @@ e = 0, and L-BFGS needs a smooth function. So the solver works in rounds:
    multipliers stop changing, the smooth objective and the true one have the same optimum.
 
 The multipliers also prove a lower bound on the objective (see `duality`). The rounds end when the best model
-found is close enough to that bound.
+found is close enough to that bound. `svm_by_terms` is a quicker way to the same proof, where it suits.
 """
 
 from dataclasses import dataclass

@@ -24,18 +24,17 @@ from pixelfit.classifiers.task import Task
 from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.jit import reordering_loop, step
 
-# These set the speed and not the answer. They were timed on tables, embeddings and up to 1,000 classes.
+# These set the speed and not the answer. They were timed on tables, embeddings and up to 200 classes.
 # Whole passes are quicker once there are more rows than FEW_ROWS, and than so many for each weight. A lone
 # fit has the lower limit, since it would have only one thread here.
 FEW_ROWS, ROWS_A_WEIGHT, LONE_ROWS_A_WEIGHT = 2000, 8, 2
 MOST_VALUES = 1 << 25  # in the copy of the rows, and in the multipliers
 OVERSHOOT = 1.5  # times the step that would bring a shortfall to 0
 BIAS_SHARE = 0.02  # of a term's move in a score, which is made by the bias
-LEAST_BIAS_MOVE = (
-    0.4  # margins, for all the terms of one row: under a strong penalty that share is too little
-)
+# Under a strong penalty that is too little, so one row's terms move it by at least so many margins.
+LEAST_BIAS_MOVE = 0.4
 LEAST_SLACK = 0.03  # of the margin; a term that is nearer to its margin never sleeps
-ROUND_FALL = 0.1  # a round ends when the terms' gap has fallen to this share
+ROUND_FALL = 0.1  # a round goes on at least until the terms' gap has fallen to this share
 # In visits to each term: the most that a round makes, and that an alpha makes before the solver gives up.
 ROUND_VISITS, MOST_VISITS = 4, 25
 FREE_VISITS = 30_000  # take about as long as the Python around a round, which may always make that many
@@ -85,6 +84,7 @@ class TermSolver:
             BIAS_SHARE * float(terms.weights @ terms.squares) / alpha,
             LEAST_BIAS_MOVE * self.margin / len(self.x) / float(terms.weights @ terms.weights),
         )
+        limit = ROUND_VISITS * terms.signs.size + FREE_VISITS
         visits_left, slack = MOST_VISITS * (terms.signs.size + FREE_VISITS), self.margin
         while True:
             loss = yield from self._wake(slack)
@@ -92,12 +92,12 @@ class TermSolver:
             dual = self.margin * float(terms.weights @ self.multipliers.sum(axis=1)) - penalty(self.x, alpha)
             out_of_steps = len(bounds.curve) >= problem.settings.iterations
             if out_of_steps or bounds.closed_by(dual):
-                flows = problem.losses.flows(self.multipliers * terms.weights[:, None], self.targets)
-                yield from bounds.prove(self.multipliers, flows := flows.astype(np.float64))
+                weighted = self.multipliers * terms.weights[:, None]
+                flows = problem.losses.flows(weighted, self.targets).astype(np.float64)
+                yield from bounds.prove(self.multipliers, flows)
                 if out_of_steps or bounds.closed_by(bounds.lower):
                     return (yield from bounds.fitted(flows))
 
-            limit = ROUND_VISITS * terms.signs.size + FREE_VISITS
             counts, columns = self.awake.sum(axis=1), np.flatnonzero(self.awake) % len(self.x)
             visits, slack, unsettled = _ascend(
                 terms,
@@ -220,8 +220,8 @@ def _push(
 
 @step
 def _shuffle(rows: Indices, count: int, seed: int) -> None:
-    """The first `count` of `rows`. In a fixed order, the terms take several times as long to settle."""
+    """The first `count` of `rows`. Terms settle sooner in an order that keeps changing."""
     for place in range(1, count):
-        seed = (seed * 48271 + 1) % 2147483647  # Park and Miller's generator, which needs no state outside
+        seed = (seed * 48271 + 1) % 2147483647  # a plain congruential generator, with no state outside
         other = seed * (place + 1) >> 31
         rows[place], rows[other] = rows[other], rows[place]

@@ -7,6 +7,8 @@ from pixelfit.classifiers.stack import AffineStack
 from pixelfit.classifiers.task import Family
 
 # On a backbone's features of leaves, cartons and satellite tiles, no later shape made the net win.
-FAMILY: Family[NetSettings, AffineStack] = Family(default_grid, score_grid, fit, essential=1)
+FAMILY: Family[NetSettings, AffineStack] = Family(
+    default_grid, score_grid, fit, standardises=True, essential=1
+)
 
 __all__ = ["FAMILY", "NetSettings"]
