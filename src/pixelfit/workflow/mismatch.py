@@ -20,7 +20,8 @@ def explain_mismatch(report: Report, test: Tested) -> str | None:
     if report.scored.estimate is None:
         return None
     expected = report.scored.estimate.headline
-    if expected.interval.low <= test.figure <= expected.interval.high:
+    shown = round(test.figure, 3)  # as it is printed, or 99.0% could be called above 99.0%
+    if round(expected.interval.low, 3) <= shown <= round(expected.interval.high, 3):
         return None
     side = "below" if test.figure < expected.interval.low else "above"
     return (
