@@ -161,12 +161,7 @@ def listed_images(values: list[Any]) -> Items:
 
 def _pillow_pixels(image: Image.Image) -> Encoded:
     """Deep samples become a file, since an array would not say what its white is."""
-    try:
-        samples = from_pillow(image)
-    except (AssertionError, AttributeError, ValueError) as error:  # by Pillow's version and way of closing
-        raise InputError(
-            "This Pillow image was closed before its pixels were read. Give it while it is open, or its path."
-        ) from error
+    samples = from_pillow(image)
     if samples.dtype == np.uint8:
         return samples
     Image.fromarray(samples).save(file := io.BytesIO(), "TIFF")

@@ -119,7 +119,12 @@ def deep_samples(source: Encoded, levels: Levels) -> NumpyArray | None:
 
 def from_pillow(image: Image.Image) -> NumpyArray:
     """The upright samples of an image that the caller opened: uint8 RGB, or deep grey."""
-    image.load()
+    try:
+        image.load()
+    except (AssertionError, AttributeError, ValueError) as error:  # by Pillow's version and way of closing
+        raise InputError(
+            "This Pillow image was closed before its pixels were read. Give it while it is open, or its path."
+        ) from error
     stored = from_image(image)
     shown = _from_samples(stored, AS_VIEWED) if _is_faint(image) else image.copy()
     return np.asarray(
