@@ -13,7 +13,7 @@ from pixelfit.classifiers.task import GridScores, Split, Task, warn_of_divergenc
 from pixelfit.runtime.arrays import NumpyArray
 from pixelfit.runtime.errors import InputError
 from pixelfit.runtime.jobs import run_jobs
-from pixelfit.runtime.threads import stream_threads
+from pixelfit.runtime.threads import runner_for
 
 Job = TypeVar("Job")
 
@@ -70,7 +70,7 @@ def score_runs(
 ) -> GridScores:
     """Run each candidate's `jobs`, one a split. Where one diverges, its scores are NaN, with a warning."""
     runs = [job for own in jobs.values() for job in own]
-    locally = stream_threads if len(runs) > 1 else map
+    locally = runner_for(len(runs))
     results = run_jobs(task.compute.executor, partial(_unless_diverged, train_and_score), runs, locally)
     for index in jobs:
         outcomes = list(islice(results, len(splits)))

@@ -12,7 +12,7 @@ import numpy as np
 from pixelfit.linalg.spill import Spill
 from pixelfit.runtime.arrays import Indices, NumpyArray
 from pixelfit.runtime.errors import InputError
-from pixelfit.runtime.threads import map_threads, stream_threads
+from pixelfit.runtime.threads import map_threads, runner_for, stream_threads
 
 BLOCK_VALUES = 1 << 19  # 2 MB of float32: stays in cache between its conversion and its use
 PIECE_VALUES = 1 << 16  # stays in a core's own cache, in float64 too
@@ -38,7 +38,7 @@ def as_rows(X: NumpyArray, limit: float = np.inf) -> NumpyArray:
         return np.asarray(np.abs(rows[part]) <= limit if limited else np.isfinite(rows[part]))
 
     parts = blocks(*rows.shape)
-    run = stream_threads if len(parts) > 1 else map
+    run = runner_for(len(parts))
     for part in compress(parts, list(run(lambda part: not sound(part).all(), parts))):
         row, column = np.argwhere(~sound(part))[0]
         where, value = f"Row {part.start + row} (counting from 0) holds", rows[part][row, column]

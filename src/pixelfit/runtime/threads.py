@@ -7,7 +7,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from joblib import cpu_count
 
@@ -70,6 +70,11 @@ def stream_threads(function: Callable[[T], R], tiles: Iterable[T]) -> Iterator[R
             yield from in_order((_pool(count).submit(copy_context().run, run, t) for t in tiles), 4 * count)
         finally:
             abandoned.set()
+
+
+def runner_for(count: int) -> Callable[..., Iterator[Any]]:
+    """`stream_threads` for several tiles. A lone one gets plain `map`, and so keeps the caller's threads."""
+    return stream_threads if count > 1 else map
 
 
 def _run_tile(function: Callable[[T], R], tile: T) -> R:

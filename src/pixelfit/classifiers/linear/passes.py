@@ -20,7 +20,7 @@ from pixelfit.linalg.products import thin_product
 from pixelfit.linalg.rows import BLOCK_VALUES, blocks, is_mapped, take
 from pixelfit.optim.lbfgs import Point, Search
 from pixelfit.runtime.arrays import Array, Indices, NumpyArray
-from pixelfit.runtime.threads import map_threads, serial_blas, stop_if_cancelled, stream_threads
+from pixelfit.runtime.threads import map_threads, runner_for, serial_blas, stop_if_cancelled
 
 TILE_VALUES = 4 * BLOCK_VALUES  # values of X in a tile: it is still in cache when its second product starts
 TILE_SCORES = 1 << 16  # one model's scores in a tile: the loss's temporary arrays stay in a core's own cache
@@ -180,14 +180,15 @@ def answer(tiles: Tiles, queries: Sequence[Query]) -> list[list[Array]]:
         totals, wanted = list[Array](), False
         for query, span in zip(queries, spans, strict=True):
             gradient, others = query.on_tile(part, scores[span].T, targets)
-            scores[span], wanted = (0, wanted) if gradient is None else (gradient.T, True)
+            scores[span] = 0 if gradient is None else gradient.T
+            wanted |= gradient is not None
             totals.append(others)
         if not wanted:
             return [[0 * W, 0 * bias[:, 0]], *totals]
         scores += NOT_DENORMAL
         return [[thin_product(scores, tile), xp.sum(scores, axis=1)], *totals]
 
-    run = stream_threads if len(tiles.parts) > 1 and tiles.task.compute.on_cpu else map
+    run = runner_for(len(tiles.parts)) if tiles.task.compute.on_cpu else map
     (dW, db), *totals = reduce(_add, run(sums, tiles.parts))
     gradients = xp.concat([dW - db[:, None] * offset, db[:, None]], axis=1)
     return [[gradients[span], *total] for span, total in zip(spans, totals, strict=True)]

@@ -19,7 +19,7 @@ from pixelfit.classifiers.strays import find_strays
 from pixelfit.classifiers.task import Task, weighted_rows
 from pixelfit.linalg.rows import blocks, moments
 from pixelfit.runtime.arrays import Indices, NumpyArray
-from pixelfit.runtime.threads import serial_blas, stream_threads
+from pixelfit.runtime.threads import runner_for, serial_blas
 
 SOLVERS: dict[str, type[SoftmaxSolver | SVMSolver]] = {"softmax": SoftmaxSolver, "svm": SVMSolver}
 BATCH_VALUES = 1 << 26  # the numbers that the solvers of one batch may hold: 256 MB of float32
@@ -92,8 +92,7 @@ class _SharedRows:
             def by_terms(sweep: AlphaSweep) -> list[Solved]:
                 return list(self._run(tiles, [sweep], TermSolver))
 
-            run: Callable[..., Iterator[list[Solved]]] = stream_threads if len(sweeps) > 1 else map
-            for sweep, solved in zip(sweeps, run(by_terms, sweeps), strict=True):
+            for sweep, solved in zip(sweeps, runner_for(len(sweeps))(by_terms, sweeps), strict=True):
                 yield from solved
                 if unsolved := set(sweep.candidates) - {each.alpha for each in solved}:
                     left.append(replace(sweep, candidates={a: sweep.candidates[a] for a in unsolved}))
@@ -104,9 +103,8 @@ class _SharedRows:
     def _in_shared_passes(self, sweeps: list[AlphaSweep]) -> Iterator[Solved]:
         count, width, classes = len(self.rows), len(self.mean), self.task.n_classes
         alphas = [alpha for sweep in sweeps for alpha in sweep.candidates]
-        passes = SETUP_PASSES * np.sqrt(
-            len(alphas) / len(sweeps)
-        )  # more alphas repay a better preconditioner
+        # More alphas repay a better preconditioner.
+        passes = SETUP_PASSES * np.sqrt(len(alphas) / len(sweeps))
         flops = passes * 4 * count * width * (classes * len(sweeps) + IDLE_COLUMNS)
         with serial_blas():
             preconditioner, faint = build_preconditioner(
@@ -154,12 +152,11 @@ class _SharedRows:
         """In float64 where float32 would lose the answer, or would save no time."""
         alphas = [alpha for sweep in sweeps for alpha in sweep.candidates]
         svm_alphas = [alpha for sweep in sweeps if sweep.settings.loss == "svm" for alpha in sweep.candidates]
+        squares_fit = all(1e-12 < size < 1e12 for size in (self.variances.sum(), *alphas))
         needs_float64 = (
             faint
             or len(self.rows) * len(self.mean) <= SMALL_VALUES
-            or not all(
-                1e-12 < size < 1e12 for size in (self.variances.sum(), *alphas)
-            )  # squares would not fit
+            or not squares_fit
             or any(sweep.settings.tolerance < 1e-5 for sweep in sweeps)
             or any(alpha < self.scale_alpha / 1000 for alpha in svm_alphas)
         )
